@@ -20,7 +20,7 @@ from explorer.experiment.lab import Lab
 from explorer.figures.chart import Focus
 from explorer.figures.theme import colour
 from explorer.labs import NAMES, find
-from explorer.labs.common import NETWORK_LABS, carried
+from explorer.labs.bases.handing_over import NETWORK_LABS, carried
 
 FOLDER_VARIABLE = "SPIKE_EXPLORER_FOLDER"
 

@@ -10,7 +10,8 @@ import xarray as xr
 from explorer.checks import MAX_STEPS, require_memory, require_steps
 from explorer.experiment.settings import Choice, Data, Integer
 from explorer.figures.network import FIGURES
-from explorer.labs.common import DenseSettings, like
+from explorer.labs.bases.dense import DenseSettings
+from explorer.labs.bases.kinds import like
 from explorer.labs.whole_networks import described
 from explorer.measures.convergence import lag, settling_bound
 from explorer.measures.traces import BYTES_PER_SAMPLE, Traces, replay, run_direct

@@ -9,7 +9,7 @@ import xarray as xr
 from explorer.checks import MAX_STEPS
 from explorer.experiment.settings import Choice, Data, Integer
 from explorer.figures.neuron import FIGURES
-from explorer.labs.common import NeuronSettings
+from explorer.labs.bases.neuron import NeuronSettings
 from explorer.measures.convergence import settling_bound
 from explorer.progress import Report
 from explorer.results.variables import labelled, variable

@@ -9,7 +9,8 @@ import xarray as xr
 
 from explorer.experiment.settings import Choice, Data, Integer, Number, Numbers
 from explorer.figures.sensitivity import FIGURES
-from explorer.labs.common import BooleanSettings, like
+from explorer.labs.bases.boolean import BooleanSettings
+from explorer.labs.bases.kinds import like
 from explorer.labs.sensitivity_studies import SCALINGS, STUDIES, Study, Variables, plan
 from explorer.labs.whole_networks import described, noting_scale
 from explorer.measures import theory

@@ -11,7 +11,8 @@ import xarray as xr
 from explorer.checks import MAX_TABLE_INPUTS, require_memory
 from explorer.experiment.settings import Choice, Data, Integer, Number, Numbers
 from explorer.figures.spectrum import FIGURES
-from explorer.labs.common import BooleanSettings, like
+from explorer.labs.bases.boolean import BooleanSettings
+from explorer.labs.bases.kinds import like
 from explorer.labs.whole_networks import described
 from explorer.measures import costs, spectrum
 from explorer.measures.intervals import Tally, with_interval

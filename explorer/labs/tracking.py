@@ -13,19 +13,21 @@ from explorer.experiment.lab import Lab
 from explorer.experiment.settings import Choice, Data, Integer, Number, Setting
 from explorer.figures.tracking import FIGURES, as_mot
 from explorer.labs import tracking_studies as studies
-from explorer.labs.common import Sides, like
+from explorer.labs.bases.handing_over import Handed, neuron_alone
+from explorer.labs.bases.kinds import Sides, like
+from explorer.labs.clips import clip_of
 from explorer.labs.tracking_models import DETR_S_MAX, DETR_SIZE, detr_finder, require_transformers, yolo_finder
 from explorer.labs.tracking_result import STUDIES, Found, Run, in_frames, pictures_of, tracking_result
 from explorer.labs.video import Video
 from explorer.measures.pipeline import Finder, Pipeline, Task
 from explorer.progress import Report
 from explorer.results.storage import check_destination, write_whole
-from explorer.sources import footage, mot, pretrained, samples
+from explorer.sources import mot, pretrained, samples
 from explorer.sources.boxed_frames import FIRST_TRAINING_SEED
 from explorer.sources.boxes import BoxTable
 from explorer.sources.clip import Clip
 from explorer.sources.detector_file import YOLO, read_detector
-from explorer.sources.drive import counted, drive, true_boxes
+from explorer.sources.drive import counted, true_boxes
 from explorer.sources.shot import RENDERED_SIDE, Shot, Timing, plan_shot, read_shot
 from explorer.spiking.threads import in_order
 
@@ -121,10 +123,9 @@ Agreement  the same scores, with the float network's boxes in place of a truth""
         each = (1.5 + spiking) * ((self.size or DETR_SIZE) / DETR_SIZE) ** 2
         return 15 + frames * each if pretrained.is_downloaded("detr") else np.inf
 
-    def handed_to(self, target: type[Lab], result: xr.Dataset | None) -> tuple[dict[str, Any], list[str]]:
+    def handed_to(self, target: type[Lab], result: xr.Dataset | None) -> Handed:
         s_max = self.s_max or (result and int(result.attrs["s_max"])) or target.setting("s_max").default
-        neuron = {"model": "st-bif", "s_max": s_max, "hysteresis": self.hysteresis}
-        return neuron, [f"{target.__name__} takes dense networks, so only the neuron was taken."]
+        return neuron_alone(target, s_max, self.hysteresis)
 
     def compute(self, report: Report) -> Iterator[xr.Dataset]:
         self._check()
@@ -137,10 +138,7 @@ Agreement  the same scores, with the float network's boxes in place of a truth""
         require_memory(
             state + isinstance(self.source, str) * self._count() * (3 * side**2 + 40_000), "size, s_max and frames"
         )
-        if isinstance(self.source, str):
-            clip = drive(self.seed, self.speed)
-        else:
-            clip = footage.open_clip(self.source, self.capture_fps, self.speed, report)
+        clip = clip_of(self.source, self.seed, self.speed, self.capture_fps, report)
         timing = plan_shot(clip, self.frame_rate, self._count(), self.start)
         require_memory(state + len(timing.times) * (3 * side**2 + 40_000), "size, s_max and frames")
         values = studies.values_of(self.study, self.study_values, timing)

@@ -14,7 +14,9 @@ from explorer.experiment.lab import Lab
 from explorer.experiment.settings import Choice, Data, Destination, Integer, Number, Numbers
 from explorer.figures.training import FIGURES
 from explorer.labs import training_weights
-from explorer.labs.common import NeuronSettings, like
+from explorer.labs.bases.handing_over import Handed
+from explorer.labs.bases.kinds import like
+from explorer.labs.bases.neuron import NeuronSettings
 from explorer.labs.training_plan import INITIALISATIONS, Plan, plan
 from explorer.labs.training_result import Epoch, result_of, settings_for, spectra
 from explorer.measures.learning import Examiner, Layers, Progress, paper_levels
@@ -121,7 +123,7 @@ Spectrum     of the class as a function of uniform random bits, held for T steps
             return File("data.npz", training_weights.as_npz(arrays_of(value)))
         return super().as_file(name, value)
 
-    def handed_to(self, target: type[Lab], result: xr.Dataset | None) -> tuple[dict[str, Any], list[str]]:
+    def handed_to(self, target: type[Lab], result: xr.Dataset | None) -> Handed:
         if result is None:
             raise ValueError(f"There are no weights to open in {target.__name__} until an epoch has been trained.")
         return settings_for(target.__name__, result), []

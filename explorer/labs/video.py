@@ -14,7 +14,10 @@ from explorer.experiment.lab import Lab
 from explorer.experiment.settings import Choice, Data, Integer, Number, Numbers
 from explorer.figures.video import FIGURES
 from explorer.labs import video_models
-from explorer.labs.common import DenseSettings, like
+from explorer.labs.bases.dense import DenseSettings
+from explorer.labs.bases.handing_over import Handed, neuron_alone
+from explorer.labs.bases.kinds import like
+from explorer.labs.clips import clip_of
 from explorer.labs.video_models import Model
 from explorer.labs.video_result import Measured, Pictures, video_result
 from explorer.measures.energy import Costs, TrafficCounter
@@ -23,7 +26,6 @@ from explorer.measures.perturbations import PERTURBATIONS, check_levels
 from explorer.progress import Report
 from explorer.sources import footage, pretrained, samples
 from explorer.sources.clip import Clip
-from explorer.sources.drive import drive
 from explorer.sources.files import File, Folder
 from explorer.sources.pairs import RENDERED_RATES, Pairs, plan_pairs
 from explorer.spiking.calibration import calibrate, with_fidelity, with_one_threshold
@@ -119,6 +121,9 @@ Bands            95% intervals across the pairs"""
         weight = {"small": 1, "yolo": 0.5, "resnet18": 12}.get(named, 35) * (1 if self.beta == 1 else 10)
         return frames * size**2 * self.s_max / 15 * weight * 6e-7
 
+    def handed_to(self, target: type[Lab], result: xr.Dataset | None) -> Handed:
+        return neuron_alone(target, self.s_max, self.hysteresis, self.beta)
+
     def as_file(self, name: str, value: Any) -> Any:
         if name == "model" and not isinstance(value, str | File | Folder):
             return video_models.as_file(value, self._size())
@@ -133,10 +138,7 @@ Bands            95% intervals across the pairs"""
         model = video_models.load_model(self.model, self._size(), neuron, report)
         neurons = sum(prod(shape) for shape in model.network.shapes)
         self._require_memory(neurons)
-        if isinstance(self.source, str):
-            clip = drive(self.seed, self.speed)
-        else:
-            clip = footage.open_clip(self.source, self.capture_fps, self.speed, report)
+        clip = clip_of(self.source, self.seed, self.speed, self.capture_fps, report)
         pairs = self._plan(clip, model.network.input.shape[0])
         network, runs = self._prepare(model, clip, pairs, report)
         fresh, counter = network.stream(steps_per_frame=self.steps_per_frame), TrafficCounter(network.integer)

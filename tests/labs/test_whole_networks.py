@@ -5,7 +5,7 @@ import pytest
 
 import explorer
 from explorer import labs
-from explorer.labs.common import carried
+from explorer.labs.bases.handing_over import carried
 from explorer.measures.comparison import compare
 from explorer.spiking.circuits import Circuit
 from explorer.spiking.network import Dense, Input, Layer, Network, Synapses

@@ -9,7 +9,8 @@ import xarray as xr
 from explorer.experiment.lab import Lab
 from explorer.experiment.settings import Choice
 from explorer.figures.papers import FIGURES
-from explorer.labs.common import like
+from explorer.labs.bases.handing_over import Handed
+from explorer.labs.bases.kinds import like
 from explorer.labs.papers.claims import Findings, claim_variables
 from explorer.labs.papers.random_networks import ByWidth, FlipsAndDrops
 from explorer.labs.papers.streams import Energy, FrameRate
@@ -103,7 +104,7 @@ Words such as "low" or "comparable" have no number in the papers, so those range
     def opens_in(self) -> list[str]:
         return list(dict.fromkeys(type(lab).__name__ for lab in self.runs().values()))
 
-    def handed_to(self, target: type[Lab], result: xr.Dataset | None) -> tuple[dict[str, Any], list[str]]:
+    def handed_to(self, target: type[Lab], result: xr.Dataset | None) -> Handed:
         runs = [lab for lab in self.runs().values() if isinstance(lab, target)]
         return runs[0].values(), [f"This is the first of the figure's {len(runs)} runs."] * (len(runs) > 1)
 

@@ -1,0 +1,12 @@
+"""Any `source` of the Video and Tracking labs as a `Clip`."""
+
+from explorer.progress import Report
+from explorer.sources import footage
+from explorer.sources.clip import Clip
+from explorer.sources.drive import drive
+from explorer.sources.files import File, Folder
+
+
+def clip_of(source: str | File | Folder, seed: int, speed: float, capture_fps: float | None, report: Report) -> Clip:
+    """`source` is resolved, so the only name left is the drive's."""
+    return drive(seed, speed) if isinstance(source, str) else footage.open_clip(source, capture_fps, speed, report)
