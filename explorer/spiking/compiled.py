@@ -1,6 +1,12 @@
 """How kernels are compiled."""
 
+import hashlib
+import inspect
+import re
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numba
@@ -15,12 +21,40 @@ def kernel(function: Callable[..., Any]) -> Any:
     It releases the GIL so that a thread pool can spread it; Numba's own `parallel=True` is unsafe when
     several visitors call it at once.
     """
-    return numba.njit(function, cache=True, nogil=True, error_model="numpy", _nrt=False)
+    # Numba names a cached kernel by this, and notices a change in no file but the kernel's own.
+    function.__qualname__ += f"_{_sources_digest(function.__module__)}"
+    compiled = numba.njit(function, nogil=True, error_model="numpy", _nrt=False)
+    if not numba.config.DISABLE_JIT:
+        # With nowhere to write, each process compiles anew. A shared temporary folder would let others plant code.
+        with suppress(RuntimeError):
+            compiled.enable_caching()
+    return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A part of a kernel that is too small to be worth a call."""
     return numba.njit(function, forceinline=True, error_model="numpy", _nrt=False)
+
+
+@cache
+def _sources_digest(module: str) -> str:
+    """Of a module and all that it can take compiled parts or constants from: its neighbours, and those here."""
+    sources, waiting = {}, [module]
+    while waiting:
+        if (name := waiting.pop()) not in sources:
+            sources[name], imported = _read(name)
+            near = (name.rpartition(".")[0] + ".", f"{__package__}.")
+            waiting += [other for other in imported if other.startswith(near) and other in sys.modules]
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]
+
+
+@cache
+def _read(module: str) -> tuple[str, list[str]]:
+    """Its source, and the dotted names that it imports from or imports."""
+    source = inspect.getsource(sys.modules[module])
+    imports = re.findall(r"^from (\S+) import (\([^)]*|.*)", source, re.MULTILINE)  # `ast` would add 0.15 s to a start
+    members = [f"{origin}.{name}" for origin, names in imports for name in re.findall(r"\w+", names)]
+    return source, [*(origin for origin, _ in imports), *members]
 
 
 class _Announcer(event.Listener):
