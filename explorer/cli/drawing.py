@@ -19,8 +19,8 @@ from explorer.publishing.composing import SUFFIXES, figure, panels, remade
 from explorer.publishing.reproducing import reproduce
 from explorer.results import storage
 from explorer.results.recipe import InputFile, Recipe
+from explorer.sources.cells import parse_number
 from explorer.sources.files import File, Folder, from_path
-from explorer.sources.tables import parse_number
 from explorer.sweep import Grid, run_grid
 
 

@@ -15,8 +15,8 @@ import numpy as np
 import param
 
 from explorer.results.storage import check_destination
+from explorer.sources.cells import parse_number
 from explorer.sources.files import File, Folder, from_path
-from explorer.sources.tables import parse_number
 from explorer.spiking.network import Network
 
 _AUTOMATIC = ("", "none", "auto")
@@ -89,7 +89,7 @@ class Number(Setting):
         """A decimal, or a fraction such as 1/784."""
         try:
             top, slash, bottom = text.partition("/")
-            value = parse_number(top, thousands=True) / (parse_number(bottom) if slash else 1)
+            value = parse_number(top, ",") / (parse_number(bottom) if slash else 1)
         except (ValueError, ZeroDivisionError):
             raise self._refuse(self.wanted, text) from None
         return int(value) if value.is_integer() else value

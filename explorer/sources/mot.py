@@ -4,15 +4,13 @@ A row is frame, identity, left, top, width, height. Results go on with a score a
 ground truth with a flag that is 0 for a box to ignore, a class and the share that is visible.
 """
 
-import io
 import re
-from itertools import islice
 
 import numpy as np
 
 from explorer.sources.boxes import BoxTable
 from explorer.sources.files import File
-from explorer.sources.tables import lines_of_rows, parse_table
+from explorer.sources.sheets import NOTES, Sheet
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 MOST_ROWS = 5_000_000  # MOT20's longest sequence has under a million
@@ -33,29 +31,22 @@ _HEADINGS = (
 
 def read_boxes(file: File) -> BoxTable:
     """Ground truth, detections or results, with frames and pixels counted from 0. A bad row is refused by line."""
-    text = file.read().decode("utf-8-sig", errors="replace")
-    labels: list[str] = []
-    for line in re.findall(r"(?im)^[^\r\n]*frame[^\r\n]*", text[:100_000].replace("\r", "\n")):
-        if cells := _labels(line):
-            # Renamed, since the table's reader would drop a column headed "frame" as a mere counter.
-            labels, text = cells, text.replace(line, re.sub("(?i)frame", "picture", line), 1)
-            break
-    rows = parse_table(text, file.name, MOST_ROWS)
-    lines = lines_of_rows(text, len(rows))
-    for number, line in enumerate(islice(io.StringIO(text, newline=None), lines[0] - 1), 1):
-        if re.match(r'[\s"]*\d+[\s",;|]+-?\d+[\s",;|]', line):  # passed over as a title, for a word in it
-            raise ValueError(f"{file.name}, line {number}: this row has text among its numbers.")
-    while len(labels) > rows.shape[1] and not re.fullmatch("|".join(_HEADINGS), labels[-1]):
-        labels.pop()  # of a column of notes
+    sheet = Sheet(file, _is_header, MOST_ROWS)
 
     def refuse(wrong: np.ndarray, cause: str) -> None:
         if wrong.any():
-            raise ValueError(f"{file.name}, line {lines[wrong.argmax()]}: {cause}.")
+            raise ValueError(f"{file.name}, line {sheet.line_of(int(wrong.argmax()))}: {cause}.")
 
-    wanted = f"{rows.shape[1]} values, where MOTChallenge's format has 6 to 10: {', '.join(_COLUMNS[:6])}, …"
-    refuse(np.array([not (labels or 6 <= rows.shape[1] <= 10)]), wanted)
-    refuse(np.array([0 < len(labels) != rows.shape[1]]), f"{rows.shape[1]} values under {len(labels)} headings")
-    found = {name: rows[:, index] for name, index in _places(labels, rows.shape[1], file.name).items()}
+    if sheet.header:
+        places, width = _places(sheet.header, file.name), len(sheet.header)
+    else:
+        filled, width = sheet.filled(), sheet.width
+        wanted = f"{len(filled)} values, where MOTChallenge's format has 6 to 10: {', '.join(_COLUMNS[:6])}, …"
+        refuse(np.array([not 6 <= len(filled) <= 10]), wanted)
+        # Ten columns end in world coordinates, not in a class and a visibility.
+        places = dict(zip(_COLUMNS[: 7 if len(filled) == 10 else None], filled, strict=False))
+    rows = sheet.numbers(list(places.values()), width)
+    found = dict(zip(places, rows.T, strict=True))
     for name in ("frame", "identity", "class"):
         values = found.setdefault(name, np.full(len(rows), -1.0))
         refuse((values % 1 != 0) | (np.abs(values) > 2**31), f"the {name} must be a whole number below 2³¹")
@@ -93,24 +84,25 @@ def _text(boxes: BoxTable, ends: list[str]) -> bytes:
     ).encode()
 
 
-def _labels(line: str) -> list[str]:
-    """The headings in a line, as letters and digits alone; none if it is a title or a comment."""
-    cells = re.split(r"[,;\t|]" if re.search(r"[,;\t|]", line) else r"\s+", re.sub(r"\(.*?\)|\[.*?\]", "", line))
-    labels = [label for cell in cells if (label := re.sub(r"[\W_]", "", cell.lower()))]
-    known = sum(any(re.fullmatch(heading, label) for label in labels) for heading in _HEADINGS)
-    return labels if len(labels) >= 6 and known >= 3 else []
+def _plain(heading: str) -> str:
+    """Its letters and digits, without a unit in brackets."""
+    return re.sub(r"\([^()]*\)|\[[^][]*\]|[\W_]", "", heading)
 
 
-def _places(labels: list[str], count: int, name: str) -> dict[str, int]:
-    """Which column holds what. Ten columns end in world coordinates, not in a class and a visibility."""
-    if not labels:
-        return {column: index for index, column in enumerate(_COLUMNS[: 7 if count == 10 else count])}
-    places = {}
+def _is_header(cells: list[str]) -> bool:
+    known = [any(re.fullmatch(heading, _plain(cell)) for cell in cells[:100]) for heading in _HEADINGS]
+    return len(cells) >= 6 and known[0] and sum(known) >= 3
+
+
+def _places(header: list[str], name: str) -> dict[str, int]:
+    """Which column holds what."""
+    labels, places = list(map(_plain, header)), {}
     for column, heading in zip(_COLUMNS, _HEADINGS, strict=True):
         if indices := [index for index, label in enumerate(labels) if re.fullmatch(heading, label)]:
             places[column] = indices[0]
         elif column in _COLUMNS[:6]:
             raise ValueError(f"{name} has no column headed {column}. It needs {', '.join(_COLUMNS[:6])}.")
-    if unknown := [label for index, label in enumerate(labels[:7]) if index not in places.values()]:
-        raise ValueError(f"{name} has a column headed {unknown[0][:40]!r}, which is none of {', '.join(_COLUMNS)}.")
+    # The seventh is the flag in the benchmark's own order, and to pass over it would count boxes that are flagged 0.
+    if "flag" not in places and len(labels) > 6 and 6 not in places.values() and not NOTES.match(labels[6]):
+        raise ValueError(f"{name} has a column headed {labels[6][:40]!r}, which is none of {', '.join(_COLUMNS)}.")
     return places

@@ -6,10 +6,11 @@ from pathlib import PurePath
 
 import numpy as np
 
-from explorer.sources.files import File
-from explorer.sources.tables import parse_table
+from explorer.sources.files import MAX_FILES, File
+from explorer.sources.sheets import Sheet
 
 NAME = "timing.csv"
+_SECONDS = re.compile(r"(?<![a-z])seconds\b")
 _NUMBERS = ("picture", "frame")  # headings of the column that says which picture a row is for
 
 
@@ -20,24 +21,19 @@ def as_text(times: np.ndarray) -> bytes:
 
 def read_times(file: File, pictures: Sequence[File]) -> np.ndarray:
     """Seconds from the first picture. Rows go by the number in a picture's name, or in order if they have none."""
-    text = file.read().decode("utf-8-sig", errors="replace")
+    sheet = Sheet(file, lambda cells: any(map(_SECONDS.search, cells)), MAX_FILES, single=True)
     # The heading settles both the unit and which column is which.
-    heading = re.search(r"(?im)^(?![^\S\n]*#)[^\r\n]*\bseconds\b[^\r\n]*", text)
-    if not heading:
-        raise ValueError(f"{file.name} must be UTF-8 text with the columns picture and seconds, under those headings.")
-    labels = [label for cell in re.split(r"[,;\t|]", heading[0].lower()) if (label := cell.strip(' "\xa0'))]
-    if len(labels) == 1 and labels[0].startswith(_NUMBERS):
-        labels = labels[0].split()
-    # Blanked, since the table's reader would drop a column headed "frame" as a mere counter.
-    rows = parse_table(text.replace(heading[0], "", 1), file.name, series=len(labels) == 1)
-    if rows.shape[1] != len(labels):
-        raise ValueError(f"{file.name} has {len(labels)} headings but {rows.shape[1]} columns of numbers.")
-    columns = dict(zip(labels, rows.T, strict=True))
-    times = next(values for label, values in columns.items() if re.search(r"\bseconds\b", label))
-    if numbered := [label for label in _NUMBERS if label in columns]:
-        times = _by_number(file.name, columns[numbered[0]], times, pictures)
-    elif len(times) != len(pictures):
-        raise ValueError(f"{file.name} has {len(rows):,} times, but the folder has {len(pictures):,} pictures.")
+    seconds = [index for index, heading in enumerate(sheet.header) if _SECONDS.search(heading)]
+    if len(seconds) != 1:
+        raise ValueError(f"{file.name} must have the columns picture and seconds, under those headings.")
+    if numbered := [sheet.header.index(heading) for heading in _NUMBERS if heading in sheet.header]:
+        numbers, times = sheet.numbers([numbered[0], *seconds], sheet.width).T
+        times = _by_number(file.name, numbers, times, pictures)
+    else:
+        alone = len(sheet.sample[0]) == 1  # under a heading of several words, such as "time in seconds"
+        times = sheet.numbers([0] if alone else seconds, 1 if alone else sheet.width)[:, 0]
+        if len(times) != len(pictures):
+            raise ValueError(f"{file.name} has {len(times):,} times, but the folder has {len(pictures):,} pictures.")
     if len(late := np.flatnonzero(np.diff(times) <= 0)):
         first, second = pictures[late[0]].name, pictures[late[0] + 1].name
         raise ValueError(f"{file.name}: times must rise, but that of {second} is not after that of {first}.")

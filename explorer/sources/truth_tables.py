@@ -3,10 +3,11 @@
 import numpy as np
 
 from explorer.checks import MAX_TABLE_INPUTS
-from explorer.sources.files import File
-from explorer.sources.tables import read_numbers
+from explorer.sources.files import File, natural_order
+from explorer.sources.tables import read_headed, read_numbers
 
 FUNCTIONS = ("majority", "parity", "dictator", "tribes")
+_OUTPUTS = ("output", "out", "result", "label", "target")
 
 
 def named_table(name: str, inputs: int) -> np.ndarray:
@@ -40,7 +41,8 @@ def input_rows(first: int, count: int, inputs: int) -> np.ndarray:
 
 def read_table(file: File) -> np.ndarray:
     """The outputs alone, in one column or row; or a column for each input and then the output, in any order of rows."""
-    values = read_numbers(file, 2**MAX_TABLE_INPUTS)
+    most = 2**MAX_TABLE_INPUTS
+    values, headings = (read_numbers(file, most), []) if file.suffix == ".npy" else read_headed(file, most)
     if values.size == max(values.shape, default=1):
         if values.size < 2 or values.size & (values.size - 1):
             raise ValueError(f"{file.name} has {values.size:,} rows; a truth table's are a power of two, from 2.")
@@ -50,11 +52,23 @@ def read_table(file: File) -> np.ndarray:
             f"{file.name} has shape {values.shape}. A truth table is one column of outputs, or 2ⁿ rows of "
             "n inputs and the output."
         )
-    *inputs, outputs = (_bits(column, file.name) for column in values.T)
+    *inputs, outputs = (_bits(column, file.name) for column in values.T[_order(headings) or ...])
     rows = sum(column.astype(np.int64) << bit for bit, column in enumerate(inputs))
     if len(np.unique(rows)) < len(outputs):
         raise ValueError(f"{file.name} lists the same inputs in more than one row.")
     return outputs[np.argsort(rows)]
+
+
+def _order(headings: list[str]) -> list[int]:
+    """The inputs' columns and then the output's. Inputs that are named alike, as x2, x1 and x0, go by their numbers."""
+    columns, stems = range(len(headings)), [natural_order(heading)[::2] for heading in headings]
+    odd = [column for column in columns if stems.count(stems[column]) == 1]
+    named = [column for column in columns if headings[column] in _OUTPUTS]
+    output = named or (odd if len(odd) == 1 and headings[odd[0]] in ("y", "f") else list(columns[-1:]))
+    inputs = [column for column in columns if column != output[-1]]
+    if all(stems[column] == stems[inputs[0]] for column in inputs):
+        inputs.sort(key=lambda column: natural_order(headings[column]))
+    return inputs + output[-1:]
 
 
 def _bits(values: np.ndarray, name: str) -> np.ndarray:

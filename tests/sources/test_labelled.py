@@ -117,7 +117,7 @@ def by_split(name):
             {f"small/{int(name[-9:-4])}.bs2": content for name, content in RECORDINGS.items()}
             | {
                 "small/train1K.txt": b"#sample #class\n2\t0\n4\t0\n1\t1\n3\t1\n",
-                "small/test100.txt": b"#sample #class\n5\t1\n",
+                "small/test100.txt": b'"class";"sample"\r1;5\r',
             }
         ),
     ],
@@ -205,6 +205,7 @@ def test_an_altered_file_is_read_or_refused_by_name_and_never_crashes(kind, chan
         (File("own.csv", b"a,b,label\n1,2,x\n3,,y\n"), "own.csv, line 3, column 2: a value is missing"),
         (File("own.csv", b"a,b,label\n1,2,x\n3,4,\n"), "own.csv, line 3: the label is missing"),
         (File("own.csv", b"a,b,label\n1,2,x\n3,4"), "own.csv, line 3: 2 values"),
+        (File("own.csv", b"a;label\n0,5;x\n1.200;y\n"), "line 3, column 1: the point in '1.200'"),
         (File("own.csv", b"a,label\n1,x\n2,x\n3,Total\n"), "class 'Total' has one example"),
         (folder({"train.csv": b"a,b,label\n1,2,x\n", "test.csv": b"b,a,label\n1,2,x\n"}), "the same columns"),
     ],
@@ -249,6 +250,7 @@ def test_the_usual_ways_to_fill_an_npz_are_alike(arrays):
         "\ufeffMy flowers, by class\r\n\r\nId;Class;A;B;Split\r\n1;x;0,5;10;Train\r\n"
         ";;;;\r\n2; y ;1,5;30;Train\r\n3;Y;1;15;Test",
         ',a,note,b,"label",split\n0,"0,5","wet, cold",10,x,train\n1,"1,5",,30,y,train\n# checked\n2,1,dry,15,y,test\n',
+        "label,a,b,split\n-,cm,cm,-\n#1 café,0.5,10,train\n#2 café,1.5,30,train\n#2\xa0cafe\u0301,1,15,test\n",
         "# a b target split\n0.5  10 1 train\n1.5  30 2.0 train\n1    15 2 test\n",
     ],
 )

@@ -29,6 +29,7 @@ def reversed_columns(text):
         TRUTH.replace(",", ", ").replace("\n", ",\n"),
         reversed_columns(HEADER + TRUTH),
         HEADER.replace("\n", ",notes\n") + TRUTH.replace("\n", ",\n").replace(",\n", ",checked\n", 1),
+        HEADER.replace("\n", ",annotated by\n") + TRUTH.replace("\n", ",Ada\n"),
         "," + HEADER + "".join(f"{index},{line}\n" for index, line in enumerate(TRUTH.splitlines())),
     ],
 )
@@ -67,8 +68,13 @@ def test_a_bad_row_is_refused_with_its_line(row, cause):
 
 
 def test_a_bad_first_row_is_not_taken_for_a_title():
-    with pytest.raises(ValueError, match="line 1: this row has text"):
+    with pytest.raises(ValueError, match="line 1: 4 values"):
         read("1,3,left,top\n" + TRUTH)
+
+
+def test_a_thousands_point_is_not_taken_for_a_decimal_one():
+    with pytest.raises(ValueError, match=r"line 1, column 3: the point in '1\.211' may mark decimals or thousands"):
+        read("1;1;1.211;21;30,5;40\n")
 
 
 def test_other_tables_are_refused():

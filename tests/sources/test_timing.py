@@ -18,6 +18,7 @@ def clip_with(text, **options):
         "picture,seconds\n11,9\n10,5.75\n7,1\n8,5\n9,5.25\n",
         '\ufeff"Picture";"Seconds"\r\n8;5\r\n9;5,25\r\n10;5,75\r\n',
         "seconds,frame,gain\n5,8,1\n5.25,9,1\n5.75,10,2\n",
+        "picture,seconds,remarks\n-,s,-\n8,5,checked\n9,5.25,checked\n10,5.75,checked\n",
         "time (seconds)\n0\n0.25\n0.75",
     ],
 )
@@ -32,7 +33,7 @@ def test_a_folder_brings_its_timing(text):
         ("picture,seconds\n8,0\n9,1\n9,2\n10,3\n", "two times for picture 9"),
         ("picture,seconds\n8,0\n9,1\n10,1\n", r"take2_10\.npy is not after"),
         ("picture,seconds\n8,0\n9,\n10,1\n", "line 3"),
-        ("picture,seconds\n8,\n9,\n10,\n", "2 headings but 1 columns"),
+        ("picture,seconds\n8,\n9,\n10,\n", "line 2, column 2: a value is missing"),
         ("seconds\n0\n1\n", "2 times, but the folder has 3"),
         ("picture,milliseconds\n8,0\n9,1\n10,2\n", "picture and seconds"),
         ("time,frame\n0.0,8\n0.1,9\n0.2,10\n", "picture and seconds"),

@@ -1,6 +1,7 @@
 """A data set as the Training lab takes it, and how raw values and labels become one."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -98,7 +99,7 @@ def _check(name: str, raw: Raw) -> None:
 
 
 def _classes(name: str, labels: list[np.ndarray]) -> tuple[list[str], list[np.ndarray]]:
-    """Names in natural order, and each split's labels as indices. Letter case tells no two classes apart."""
+    """Names in natural order, and each split's labels as indices."""
     texts = []
     for part in labels:
         if part.dtype.kind not in "US":
@@ -107,13 +108,18 @@ def _classes(name: str, labels: list[np.ndarray]) -> tuple[list[str], list[np.nd
                 raise ValueError(f"{name}: a label is a class's name or whole number, not {part[broken][0]:g}.")
             part = np.char.mod("%d", part)
         texts.append(np.char.decode(part, errors="replace") if part.dtype.kind == "S" else part)
-    spelled = {str(text).lower(): str(text) for text in np.unique(texts[0])[::-1]}
+    spelled = {_key(text): str(text) for text in np.unique(texts[0])[::-1]}
     if not 2 <= len(spelled) <= MAX_CLASSES:
         raise ValueError(f"{name}: training needs 2 to {MAX_CLASSES:,} classes, and its labels have {len(spelled):,}.")
     index = {key: number for number, key in enumerate(sorted(spelled, key=natural_order))}
-    if unknown := {str(text) for text in np.unique(texts[-1]) if text.lower() not in index}:
+    if unknown := {str(text) for text in np.unique(texts[-1]) if _key(text) not in index}:
         raise ValueError(f"{name}: the test examples have a class {min(unknown)[:40]!r}, which no training one has.")
-    return [spelled[key] for key in index], [np.array([index[text.lower()] for text in part]) for part in texts]
+    return [spelled[key] for key in index], [np.array([index[_key(text)] for text in part]) for part in texts]
+
+
+def _key(label: str) -> str:
+    """Letter case, the kind of space and how an accent is stored tell no two classes apart."""
+    return " ".join(unicodedata.normalize("NFC", label).lower().split())
 
 
 def _hold_out(name: str, raw: Raw, classes: list[str]) -> tuple[Raw, Raw]:

@@ -16,6 +16,7 @@ from explorer.sources.files import File, Folder
 from explorer.sources.labelled import archives, binary, digits, downloads, table
 from explorer.sources.labelled.arrays import read_arrays, split_named
 from explorer.sources.labelled.examples import Examples, Raw, examples_of
+from explorer.sources.sheets import Sheet
 
 NAMES = (*digits.COUNTS, *downloads.SETS)
 SUFFIXES = (*table.SUFFIXES, ".zip", ".tar", ".tgz", ".gz", ".xz", ".bz2", ".bin", ".npz")
@@ -153,8 +154,9 @@ def _listed(name: str, files: list[File], lists: list[File]) -> Labelled:
     """slayerPytorch's layout: numbered recordings, and for each split a list of numbers and classes."""
     numbered, labelled = {PurePosixPath(file.name).stem.lstrip("0"): file for file in files}, Labelled()
     for listing in (file for file in lists if re.search(r"(train|test)[^/]*$", file.name, re.IGNORECASE)):
-        with listing.open() as stream, listing.read_as("a list of recordings' numbers and classes"):
-            rows = np.loadtxt(stream, usecols=(0, 1), ndmin=2)
+        sheet = Sheet(listing, lambda cells: {"sample", "class"} <= set(cells))
+        columns = [sheet.header.index(heading) for heading in ("sample", "class")] if sheet.header else [0, 1]
+        rows = sheet.numbers(columns, max(sheet.width, 2))
         for number, label in rows:
             if (file := numbered.get(f"{number:.0f}".lstrip("0"))) is None:
                 raise ValueError(f"{listing.name} lists recording {number:.0f}, which {name} does not have.")
