@@ -1,5 +1,10 @@
 """The stated limits, and the refusals and warnings that every part words alike."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from pathlib import Path
+
 import numpy as np
 import psutil
 
@@ -7,19 +12,48 @@ MAX_STEPS = 10**6
 MAX_WIDTH = 10**6
 MAX_TABLE_INPUTS = 26
 MAX_UPLOAD_BYTES = 500 * 10**6
+MAX_UNPACKED_BYTES = 2 * 10**9
 MAX_FRAME_PIXELS = 8192 * 4320
+_CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+claim_memory: ContextVar[Callable[[float], None]] = ContextVar("claim_memory", default=lambda size: None)
+"""Told of each size that `require_memory` lets pass. The page's runs raise from it, to wait until there is room."""
 
 
 class DoubtfulResult(UserWarning):
     """The numbers are right but may mislead, as when a network is silent."""
 
 
+def memory_size() -> int:
+    """The machine's memory in bytes, or the share that a container is given."""
+    total = psutil.virtual_memory().total
+    for path in _CONTAINER_MEMORY:
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            total = min(total, int(path.read_text()))
+    return total
+
+
 def require_memory(size: float, cause: str) -> None:
     """Refuse work of `size` bytes that cannot fit. `cause` names the settings or the file."""
-    total = psutil.virtual_memory().total
-    if size > total:
+    if size > (total := memory_size()):
+        needed = min(size, 1e30) / 1e9
         raise ValueError(
-            f"{cause}: this needs about {size / 1e9:,.0f} GB of memory and the machine has {total / 1e9:,.0f} GB."
+            f"{cause}: this needs about {needed:,.0f} GB of memory and the machine has {total / 1e9:,.0f} GB."
+        )
+    claim_memory.get()(size)
+
+
+def require_unpacked(size: float) -> None:
+    """For use within `File.read_as`, which names the file."""
+    if size > MAX_UNPACKED_BYTES:
+        raise ValueError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES / 1e9:g} GB")
+
+
+def require_format(found: object, known: int, name: str) -> None:
+    """Every file of ours says which version of its format it is in."""
+    if str(found) != str(known):
+        raise ValueError(
+            f"{name} is in format {str(found)[:20]}, and this version reads format {known}. Update Spike Explorer."
         )
 
 

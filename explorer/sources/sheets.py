@@ -241,7 +241,10 @@ def _separator(lines: list[str], single: bool) -> str:
     votes = Counter[str]()
     for line in (line[:300].strip(_PADDING) for line in reversed(lines[-20:])):
         marks = [mark for mark in _SEPARATORS if mark in line] or [","]
-        scores = [sum(len(re.findall(r"\w", c)) for c in _split(line, mark) if is_number(c)) for mark in marks]
+        numbers = [list(filter(is_number, _split(line, mark))) for mark in marks]
+        if marks[-2:] == [",", " "] and len(numbers[-1]) < 2:  # 1,6 mV is more likely two cells than 1.6 and a word
+            numbers.pop()
+        scores = [len(re.findall(r"\w", "".join(cells))) for cells in numbers]
         votes[marks[scores.index(max(scores))]] += max(scores) > 0
     separator = next(iter((+votes).most_common(1)), ",")[0]
     values = [line.strip(_PADDING) for line in lines if not is_text(line.strip(_PADDING))]
