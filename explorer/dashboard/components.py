@@ -8,6 +8,8 @@ from typing import Any
 import param
 from panel.custom import JSComponent
 
+from explorer.figures import screen
+
 _WEB = Path(__file__).parent / "web"
 _STYLE = (_WEB / "style.css").read_text(encoding="utf-8")
 
@@ -16,8 +18,8 @@ _ARROW = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24"><path d="{
 DOWN, UP = (_ARROW.format(d, 'fill="none" stroke="#000" stroke-width="2"') for d in ("M7 10l5 5 5-5", "M7 15l5-5 5 5"))
 
 
-def _script(name: str) -> str:
-    return "".join((_WEB / f"{part}.js").read_text(encoding="utf-8") for part in ("common", name))
+def _script(*names: str) -> str:
+    return "".join((_WEB / f"{part}.js").read_text(encoding="utf-8") for part in ("common", *names))
 
 
 class _Component(JSComponent):
@@ -51,14 +53,19 @@ class Entry(_Component):
     _esm = _script("entry")
 
 
-class PlotHeader(_Component):
-    """A plot's title, legend and download buttons. Its actions are the file formats, and `collect`."""
+class Plots(_Component):
+    """A board's pickers and plots. Its actions are `more`, `collect <plot>`, `save <format> <plot>`,
+    `tap <x> <y> <plot>` and `drag <x0> <y0> <x1> <y1> <plot>`."""
 
-    collects = param.Boolean()  # there is a figure to add it to
-    title = param.String()
-    legend = param.List()
-    note = param.String()
-    _esm = _script("plot_header")
+    key = param.String()  # by which the browser knows it again, and keeps its zoom, after a visit to another tab
+    columns = param.List()  # of the plots' names
+    collects = param.Boolean()  # there is a figure to add a plot to
+    bulk = param.Dict(default={})  # long data by key, which is not sent again when only the rest changes
+    shown = param.String()  # JSON
+    stale = param.Boolean()
+    value = param.List()  # the last move of a picker: its name, its index, and a count of such moves
+    _esm = screen.SCRIPT + _script("picker", "plots")
+    _debounce = 1  # milliseconds; Panel would wait 50 to merge a picker's moves
 
 
 class Toolbar(_Component):

@@ -33,7 +33,6 @@ class Host:
     """What differs between the server's page and a notebook."""
 
     post: Post | None  # with none, runs are waited for
-    redrawn: Callable[[list[Any]], None] = lambda panes: None
     dark: bool = False
     offered: Mapping[str, Path] = field(default_factory=dict)
     targets: Sequence[str] = ()  # the labs that settings can be taken to
@@ -57,7 +56,7 @@ class LabPage:
             files=list(lab.figures.files),
             owns_url=host.page_of is not None,
         )
-        self.board = Board(self._figures, host.redrawn, host.dark, lab.param.update, host.collect)
+        self.board = Board(self._figures, host.dark, lab.param.update, host.collect)
         self.controls = Controls(
             lab, self.complain, host.offered, uploader("Open a saved result", (".nc",), self._open)
         )
@@ -156,7 +155,7 @@ class LabPage:
     def _present(self, result: xr.Dataset, figures: Figures) -> None:
         self._answer, self._stale, self._cautions = figures.answer(result), False, []
         if figures is not self.board.figures:  # to a sweep's plots, or back from them
-            self.board = Board(figures, self._host.redrawn, self._host.dark, self.lab.param.update, self._host.collect)
+            self.board = Board(figures, self._host.dark, self.lab.param.update, self._host.collect)
             self.toolbar.pinned = False
         self.board.show(result)
         if self.body[-1] is not self.board.view:

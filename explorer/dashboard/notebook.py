@@ -30,7 +30,7 @@ def view(lab: Lab, plots: Sequence[str] = ()) -> Any:
     if shell := _kernel_shell():
         _load_scripts(shell.parent_header.get("header", {}).get("session"))
     try:
-        host = Host(asyncio.get_running_loop().call_soon_threadsafe, _push)
+        host = Host(asyncio.get_running_loop().call_soon_threadsafe)
     except RuntimeError:  # a plain script has no event loop, and nothing else to do meanwhile
         host = Host(None)
     page = LabPage(lab, host, figures=figures)
@@ -81,7 +81,3 @@ def _inline_styles(_: Any, root: Any) -> None:
     if root.document is None:
         for model in root.select({"type": UIElement}):
             patch_inline_stylesheets(model)
-
-
-def _push(panes: list[Any]) -> None:
-    pn.io.push_notebook(*panes)

@@ -10,7 +10,6 @@ from typing import Any
 import panel as pn
 import panel_material_ui as mui
 import xarray as xr
-from bokeh.themes import Theme
 from panel.io.state import set_curdoc
 from panel.util import edit_readonly
 
@@ -59,8 +58,6 @@ class Shell:
     def __init__(self) -> None:
         pn.extension()
         self._document = pn.state.curdoc
-        # Material's page restyles every plot in the browser, except for what the document's theme names.
-        self._document.theme = Theme(json={"attrs": {"Axis": {}, "Grid": {}, "Plot": {}}})
         query = {key: values[-1].decode(errors="replace") for key, values in pn.state.session_args.items()}
         lab, notices = lab_from_query(query)
         self._pages: dict[str, LabPage] = {}
@@ -133,7 +130,6 @@ class Shell:
             self._add(find(key)())
         page = self._pages[key]
         if self._main.objects != [page.body]:
-            page.board.unzoom()
             with pn.io.hold(freeze=True):
                 self._side.objects, self._main.objects = [page.controls.view], [page.body]
                 self._tabs.active = NAMES.index(type(page.lab).__name__)

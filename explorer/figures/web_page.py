@@ -1,16 +1,15 @@
 """Charts as one HTML file, with hover and zoom, that needs no server and no network."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from html import escape
-from typing import Any
 
-from bokeh.embed import components
 from bokeh.resources import Resources
 
 from explorer.figures.chart import Chart, Mark
 from explorer.figures.combining import headed
-from explorer.figures.screen import Screen
+from explorer.figures.screen import SCRIPT, drawings
 from explorer.figures.style import Style
 from explorer.figures.theme import colour, dashes, marker
 
@@ -29,19 +28,15 @@ _SHAPES = dict(
 
 def web_page(charts: Sequence[Chart], style: Style, recipe: str, caption: str) -> str:
     columns, charts = style.layout(len(charts))[2], headed(charts, style.greyscale)
-    ranges: dict[Any, Any] = {}
-    plots = []
-    for number, chart in enumerate(charts):
-        (screen := Screen(replace(chart, height=max(chart.height, 320)), f"panel {number}", ranges)).show(chart)
-        screen.figure.toolbar.autohide = False
-        plots.append(screen.figure)
-    script, places = components(plots)
+    plots = {f"panel-{at}": replace(chart, height=max(chart.height, 320)) for at, chart in enumerate(charts)}
+    data = json.dumps(drawings(plots)).replace("<", "\\u003c")  # or a label could end the script
+    script = f"{SCRIPT}new Screen((name) => document.getElementById(name), {{tools: true}}).show({data})"
     # Not `render_js`, which also links the scripts of every extension that this process has imported, such as Panel.
     library = "".join(f"<script>{code}</script>" for code in Resources(mode="inline", components=["bokeh"]).js_raw)
     panels = (
         f'<section><h2>{escape(chart.title)}</h2><div class="legend">{"".join(map(_entry, chart.legend()))}</div>'
-        f"{place}</section>"
-        for chart, place in zip(charts, places, strict=True)
+        f'<div id="panel-{at}"></div></section>'
+        for at, chart in enumerate(charts)
     )
     return f"""<!DOCTYPE html>
 <html lang="en">
@@ -56,7 +51,7 @@ def web_page(charts: Sequence[Chart], style: Style, recipe: str, caption: str) -
 <body>
 <main style="--columns: {columns}">{"".join(panels)}</main>
 <p>{escape(caption)}</p>
-{script}
+<script type="module">{script}</script>
 </body>
 </html>
 """

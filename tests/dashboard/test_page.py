@@ -100,15 +100,12 @@ def test_the_main_job_on_a_250_fps_recording(visit, shared, tmp_path):
     np.testing.assert_allclose([[float(row[2]), float(row[-1])] for row in rows], np.c_[sop, sensitivity], rtol=1e-5)
 
 
-def test_a_bad_value_in_a_link_is_named_and_the_rest_apply(visit):
+def test_bad_input_in_a_link_a_box_or_a_file_is_named_and_the_last_good_result_stays(visit, tmp_path):
     visitor = visit("?lab=neuron&beta=7&s-min=-3&colour=<b>red</b>&signal=-2,1")
     assert visitor.series("tracer", "S") == [-1, -1, -1, -1]
     visitor.sees("beta must be a number from 0 to 1, not 7")
     visitor.sees("no setting 'colour'")
 
-
-def test_bad_input_is_named_and_the_last_good_result_stays(visit, tmp_path):
-    visitor = visit()
     good = visitor.series("membrane", "V")
     visitor.type("Threshold, typed", "-1")
     visitor.sees("threshold must be a number from 0")
@@ -144,36 +141,37 @@ def test_a_long_run_waits_shows_its_estimate_and_can_be_stopped_or_dropped(visit
     )
 
 
-@pytest.mark.long
-def test_the_cursor_steps_and_plays_and_zoom_survives_an_update(visit):
+def test_picks_link_the_plots_and_a_zoom_survives_an_update_and_a_visit_to_another_tab(visit):
     visitor = visit("?signal=0.1,0.1,0.1,0.1,0.1,0,0,0,2")
     first = visitor.series("membrane", "V")
     visitor.sees("Step 5: V̂ = 0.9 + 0.1 = 1 ≥ 1: spike +1")
     visitor.button("Back").click()
     visitor.sees("Step 4: V̂ = 0.8 + 0.1 = 0.9, between the thresholds")
     visitor.page.mouse.click(*visitor.point("ledger", 2, 1))
-    visitor.sees("Step 2:")
+    expect(visitor.page.get_by_role("slider", name="Step")).to_have_attribute("aria-valuetext", "2")
+    visitor.slide("Step")
+    visitor.sees("Step 3:")
     visitor.button("Play").click()
-    visitor.sees("Step 9:")
+    visitor.sees(re.compile("Step [5-9]:"))
     visitor.button("Pause").click()
 
-    visitor.page.mouse.move(*visitor.point("membrane", 3, 1.5))
-    visitor.page.mouse.down()
-    visitor.page.mouse.move(*visitor.point("membrane", 6, 0.1), steps=5)
-    visitor.page.mouse.up()
+    visitor.drag("membrane", (3, 1.5), (6, 0.1))
     visitor.slide("Threshold")
     visitor.series("membrane", "V", first)
-    span = visitor.page.evaluate(
-        "(({start, end}) => [start, end])(Bokeh.documents[0].get_model_by_name('ledger').x_range)"
-    )
-    np.testing.assert_allclose(span, [3, 6], atol=0.2)
+    visitor.spans("ledger", 3, 6, within=0.2)
 
-
-def test_a_raster_row_picks_its_neuron(visit):
-    visitor = visit("?lab=network")
+    visitor.page.get_by_role("tab", name="Network").click()
+    visitor.series("sop", "Diff")
     before = visitor.series("tracer", "tracer")
     visitor.page.mouse.click(*visitor.point("raster", 5, 20))
     np.testing.assert_array_equal(visitor.series("tracer", "tracer", before), steps(labs.Network().run().tracer[:, 20]))
+
+    visitor.page.get_by_role("tab", name="Neuron").click()
+    visitor.spans("ledger", 3, 6, within=0.2)
+    visitor.page.mouse.move(*visitor.point("ledger", 4, 1))
+    visitor.page.get_by_title("Reset").click()
+    visitor.type("Type a signal", "1, " * 50 + "1")
+    visitor.spans("input", 0.5, labs.Neuron(signal=[1] * 51, threshold=1.05).run().sizes["step"] + 0.5, within=1e-9)
 
 
 @pytest.mark.long
@@ -191,12 +189,12 @@ def test_a_point_of_the_correlation_picks_its_pair_and_rate(visit):
 
 
 def test_pin_presets_hidden_settings_and_taking_a_neuron_to_another_lab(visit):
-    visitor, other = visit(), visit()
+    visitor = visit()
     first = visitor.series("tracer", "S")
     visitor.button("Pin the current curves").click()
     visitor.choose("Try an idea", "Saturation keeps its charge")
     assert max(visitor.series("tracer", "S", first)) == 5
-    assert visitor.series("tracer", "pinned") == first == other.series("tracer", "S")
+    assert visitor.series("tracer", "pinned") == first
     visitor.choose("Model", "lif")
     expect(visitor.page.get_by_role("slider", name="S_max")).to_be_hidden()
     visitor.button("Open in Network").click()

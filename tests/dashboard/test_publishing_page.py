@@ -48,17 +48,12 @@ def test_an_html_figure_hovers_and_zooms_with_no_server(browser, tmp_path):
     runs = [labs.Sensitivity(width=20, layers=layers, trials=20).run() for layers in (1, 3)]
     explorer.figure(explorer.plot(runs, labels=["<b>one</b>", "three"])).save(path := tmp_path / "figure.html")
     visitor = Visitor(browser, path.as_uri())
-    np.testing.assert_allclose(visitor.series("panel 0", "three"), runs[1].sensitivity)
+    np.testing.assert_allclose(visitor.series("panel-0", "three"), runs[1].sensitivity)
     visitor.sees("<b>one</b>")
-    at = visitor.point("panel 0", 0.05, float(runs[0].sensitivity[2]))
+    at = visitor.point("panel-0", 0.05, float(runs[0].sensitivity[2]))
     visitor.page.mouse.move(*at)
     visitor.sees(f"<b>one</b>: {runs[0].sensitivity[2]:.4g}")
-    corners = visitor.point("panel 0", 0.02, 0.3), visitor.point("panel 0", 0.1, 0.1)
-    visitor.page.mouse.move(*corners[0])
-    visitor.page.mouse.down()
-    visitor.page.mouse.move(*corners[1], steps=4)
-    visitor.page.mouse.up()
-    start = "Bokeh.documents[0].get_model_by_name('panel 0').x_range.start"
-    visitor.page.wait_for_function(f"Math.abs({start} - 0.02) < 0.002")
+    visitor.drag("panel-0", (0.02, 0.3), (0.1, 0.1))
+    visitor.spans("panel-0", 0.02, 0.1, within=0.004)
     visitor.page.context.close()
     assert not visitor.faults

@@ -1,7 +1,6 @@
 """Training on the page: an upload, Stop, the weights, and the way to another lab."""
 
 import numpy as np
-import pytest
 
 from explorer import labs
 from explorer.results import storage
@@ -34,16 +33,3 @@ def test_a_stopped_run_keeps_its_weights_for_download_and_for_another_lab(visit,
     expected = labs.Sensitivity(weights=weights, inputs=inputs, **settings).run().sensitivity
     np.testing.assert_allclose(visitor.series("sensitivity", "sensitivity"), expected)
     assert not (tmp_path / "link.npz").exists()
-
-
-@pytest.mark.long
-def test_axes_still_follow_the_data_after_a_visit_to_another_tab(visit):
-    visitor = visit("?lab=neuron&signal=1,2")
-    visitor.series("tracer", "S")
-    visitor.page.get_by_role("tab", name="Network").click()
-    visitor.sees(labs.Network.question)
-    visitor.page.get_by_role("tab", name="Neuron").click()
-    visitor.type("Type a signal", "1, " * 50 + "1")
-    visitor.page.wait_for_function(
-        "[...Bokeh.documents.at(-1).all_models].some((m) => m.name == 'tracer' && m.x_range?.end >= 50)", polling=200
-    )

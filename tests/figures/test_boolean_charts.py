@@ -1,10 +1,12 @@
 """The charts that the Sensitivity and Spectrum labs do not draw at their defaults."""
 
+import json
+
 import numpy as np
 import pytest
 
 from explorer import labs
-from explorer.figures.screen import Screen
+from explorer.figures.screen import drawings
 from tests.support.printing import faults
 
 SMALL = {"width": 16, "layers": 2, "trials": 6, "sizes": [4, 9, 16]}
@@ -28,7 +30,7 @@ def test_a_chart_fits_its_page_goes_on_screen_and_has_a_table(lab, names):
     for name in names:
         chart = lab.figures.draw(result, name)
         assert not faults(chart), name
-        Screen(chart, name, {}).show(chart)
+        json.dumps(drawings({name: chart}), allow_nan=False)
         assert {chart.x.label, chart.y.label} <= set(chart.table())
 
 

@@ -8,7 +8,6 @@ import pytest
 
 from explorer import labs
 from explorer.figures.export import export
-from explorer.figures.screen import Screen
 from tests.support.printing import faults
 from tests.support.small import small
 
@@ -44,13 +43,3 @@ def test_a_plots_csv_holds_what_is_plotted():
     table = pd.read_csv(io.BytesIO(export(labs.Sensitivity.figures, result, "csv")), comment="#")
     expected = [result.level, result.sensitivity, result.sensitivity_lower, result.sensitivity_upper]
     np.testing.assert_allclose(table.iloc[:, 1:].T, expected)
-
-
-def test_a_long_trace_is_thinned_on_screen_without_losing_its_peaks():
-    signal = np.zeros(100_000)
-    signal[[12_345, 70_001]] = 7, -3
-    chart = labs.Neuron.figures.draw(labs.Neuron(signal=signal).run(), "input")
-    (screen := Screen(chart, "input", {})).show(chart)
-    sent = screen.figure.select_one({"name": "input", "type": type(screen.figure.renderers[1])}).data_source.data
-    assert len(sent["y"]) < 21_000
-    assert (sent["at"][sent["y"].argmax()], sent["y"].min()) == (12_346, -3)

@@ -4,19 +4,18 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-_SERIES = """([plot, series]) => {
-  const models = (window.Bokeh?.documents ?? []).flatMap((document) => [...document.all_models])
-  const figure = models.find((m) => m.name == plot && m.renderers && Bokeh.index.find_one(m))
-  const renderer = figure?.renderers.find((r) => r.name == series)
+# The Bokeh view of a plot, if it is on the page.
+VIEW = "((plot) => window.Bokeh?.index?.roots.findLast((view) => view.model.name == plot && view.el.isConnected))"
+_SERIES = f"""([plot, series]) => {{
+  const renderer = {VIEW}(plot)?.model.renderers.find((r) => r.name == series)
   return renderer ? Array.from(renderer.data_source.data.y) : null
-}"""
-_POINT = """([plot, x, y]) => {
-  const figure = [...Bokeh.documents.at(-1).all_models].find((m) => m.name == plot && m.renderers)
-  const view = Bokeh.index.find_one(figure)
-  view.el.scrollIntoView({block: "nearest"})
+}}"""
+_POINT = f"""([plot, x, y]) => {{
+  const view = {VIEW}(plot)
+  view.el.scrollIntoView({{block: "nearest"}})
   const box = view.el.getBoundingClientRect()
   return [box.x + view.frame.x_scale.compute(x), box.y + view.frame.y_scale.compute(y)]
-}"""
+}}"""
 PATIENCE = 90_000  # milliseconds; the first run may compile kernels
 expect.set_options(timeout=PATIENCE)
 
@@ -73,6 +72,21 @@ class Visitor:
 
     def point(self, plot, x, y):
         return self.page.evaluate(_POINT, [plot, x, y])
+
+    def spans(self, plot, start, end, within):
+        """Waits until a plot's x axis has these ends."""
+        near = f"Math.abs(range.start - {start}) < {within} && Math.abs(range.end - {end}) < {within}"
+        self.page.wait_for_function(
+            f"(plot) => {{ const range = {VIEW}(plot)?.model.x_range; return range && {near} }}", arg=plot
+        )
+
+    def drag(self, plot, start, end):
+        """From one point of a plot to another."""
+        start, end = self.point(plot, *start), self.point(plot, *end)
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, steps=4)
+        self.page.mouse.up()
 
     def sees(self, text):
         expect(self.page.get_by_text(text).first).to_be_visible()
