@@ -147,12 +147,6 @@ class Plot {
     })
     return {renderers}
   }
-
-  // The buttons take as long to build as the plot, so they wait until they are wanted.
-  offerTools(visible) {
-    this.model.toolbar.visible = visible
-    if (visible) this.model.toolbar_location = "right"
-  }
 }
 
 // Plots that are seen together. `placeOf` gives the element for a plot's name. With `tools`, a plot's buttons are
@@ -197,7 +191,7 @@ class Screen {
     const {name, frame} = drawing
     const plot = new Plot(drawing, frame.axes.map(({range}) => this.rangeOf(range, frame.picture)))
     plot.show(drawing)
-    if (this.tools) plot.offerTools(true)
+    if (this.tools) plot.model.toolbar_location = "right"
     this.document.add_root(plot.model)
     plot.model.on_event("tap", ({x, y}) => this.tap?.(name, x, y))
     plot.model.on_event("selectiongeometry", ({final, geometry: {x0, y0, x1, y1}}) => final && this.drag?.(name, x0, y0, x1, y1))
@@ -205,8 +199,9 @@ class Screen {
     this.plots.set(name, plot)
     plot.view.build(this.placeOf(name))
     if (this.tools) return
-    plot.view.el.addEventListener("mouseenter", () => plot.offerTools(true))
-    plot.view.el.addEventListener("mouseleave", () => plot.offerTools(false))
+    // The buttons are slow to build, so they wait for the pointer. Bokeh hides and shows them from then on.
+    plot.view.el.addEventListener("mouseenter", () => plot.model.toolbar_location = "right")
+    plot.view.el.addEventListener("mouseleave", () => plot.model.toolbar.autohide = true)
   }
 
   rangeOf(key, picture) {

@@ -169,7 +169,7 @@ def test_picks_link_the_plots_and_a_zoom_survives_an_update_and_a_visit_to_anoth
     visitor.page.get_by_role("tab", name="Neuron").click()
     visitor.spans("ledger", 3, 6, within=0.2)
     visitor.page.mouse.move(*visitor.point("ledger", 4, 1))
-    visitor.page.get_by_title("Reset").click()
+    visitor.page.get_by_title("Reset").filter(visible=True).click()
     visitor.type("Type a signal", "1, " * 50 + "1")
     visitor.spans("input", 0.5, labs.Neuron(signal=[1] * 51, threshold=1.05).run().sizes["step"] + 0.5, within=1e-9)
 
