@@ -2,11 +2,13 @@
 
 import base64
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import xarray as xr
 
 from explorer.dashboard.components import Tray
+from explorer.dashboard.errands import Errands
 from explorer.figures.chart import Focus
 from explorer.figures.style import MOST_PANELS, SIZES, Style
 from explorer.publishing.composing import SUFFIXES, Figure, Plot, plot
@@ -19,7 +21,9 @@ class Entry(NamedTuple):
 
 
 class Composer:
-    def __init__(self, dark: bool) -> None:
+    def __init__(self, dark: bool, errands: Errands | None = None) -> None:
+        self._errands = errands or Errands(None)
+        self._drawing = False
         self._entries: list[Entry] = []
         self._style, self._shared = Style(), True
         self._figure: Figure | None = None
@@ -36,7 +40,8 @@ class Composer:
         verb, _, what = action.partition(" ")
         if verb == "save":
             if self._figure and f".{what}" in SUFFIXES:
-                self.view.download(f"figure.{what}", self._figure.to_bytes(what))
+                send = partial(self.view.download, f"figure.{what}")
+                self._errands.run(partial(self._figure.to_bytes, what), send, partial(self._show, ""))
             return
         if verb == "remove":
             gone = {
@@ -62,17 +67,34 @@ class Composer:
             else:
                 self._panels.append([entry])
                 plots.append(plot(entry.result, entry.name, None, None, **entry.focus))
-        shown: dict[str, Any] = {"picture": "", "text": ""}
-        self._figure = None
-        try:
-            if plots:
-                picture = (figure := Figure(plots, self._style))._repr_png_()
-                self._figure = figure
-                shown = {"picture": base64.b64encode(picture).decode(), "text": figure.caption}
-        except ValueError as error:
-            shown["text"] = str(error)
-        titles = [each.chart.title + f" ({len(each.results)} runs)" * (len(each.results) > 1) for each in plots]
-        self.view.param.update(titles=titles, **shown)
+        self._figure = Figure(plots, self._style) if plots else None
+        self.view.titles = [
+            each.chart.title + f" ({len(each.results)} runs)" * (len(each.results) > 1) for each in plots
+        ]
+        self._draw()
+
+    def _draw(self) -> None:
+        """One picture at a time, and only the latest is shown."""
+
+        def finish(picture: str, text: str) -> None:
+            self._drawing = False
+            if figure is self._figure:
+                self._show(picture, text)
+            else:
+                self._draw()
+
+        if (figure := self._figure) is None:
+            self._show("", "")
+        elif not self._drawing:
+            self._drawing = True
+            self._errands.run(partial(_preview, figure), lambda drawn: finish(*drawn), partial(finish, ""))
+
+    def _show(self, picture: str, text: str) -> None:
+        self.view.param.update(picture=picture, text=text)
+
+
+def _preview(figure: Figure) -> tuple[str, str]:
+    return base64.b64encode(figure._repr_png_()).decode(), figure.caption
 
 
 def _joined(panel: list[Entry], entry: Entry) -> Plot | None:

@@ -1,15 +1,15 @@
 """A widget for each of a lab's settings, kept in step with it both ways."""
 
 from collections.abc import Callable, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import panel as pn
 import panel_material_ui as mui
 import param
 
-from explorer.checks import MAX_UPLOAD_BYTES
 from explorer.dashboard.components import DOWN, UP, Entry
+from explorer.dashboard.uploads import Uploader
 from explorer.experiment.lab import Lab
 from explorer.experiment.settings import Choice, Data, Destination, Integer, Number
 from explorer.sources.files import File, Folder
@@ -143,7 +143,9 @@ class DataControl(Control):
         }
         self._widget = mui.Select(label=setting.label, helper_text=setting.doc, **_FIELD)
         self._on(self._widget, "value", lambda label: self._choices.get(label, getattr(self.lab, self.name)))
-        upload = uploader(f"Upload {setting.label.lower()}", setting.suffixes, self._take, setting.folders)
+        upload = Uploader(
+            f"Upload {setting.label.lower()}", setting.suffixes, self._take, self._complain, setting.folders
+        )
         parts = [self._widget, upload]
         if setting.typed:
             self._typed = mui.TextInput(label=f"Type a {setting.label.lower()}", placeholder="1, 0, 1, 1", **_FIELD)
@@ -167,30 +169,6 @@ class DataControl(Control):
 
 def _same(choice: Any, value: Any) -> bool:
     return type(choice) is type(value) and choice == value
-
-
-def uploader(label: str, suffixes: tuple[str, ...], take: Callable[[list[File]], None], several: bool = False) -> Any:
-    """Uploads stay in memory, and their names are only ever labels."""
-    widget = mui.FileInput(
-        label=label,
-        accept=",".join(suffixes),
-        multiple=several,
-        max_total_file_size=MAX_UPLOAD_BYTES,
-        variant="outlined",
-        size="small",
-        sx={"textTransform": "none"},
-        **_FILL,
-    )
-
-    def receive(event: Any) -> None:
-        if event.new is not None:
-            pairs = zip(widget.filename, event.new, strict=True) if several else [(widget.filename, event.new)]
-            files = [File(PurePosixPath(name).name, content) for name, content in pairs]
-            widget.clear()
-            take(files)
-
-    widget.param.watch(receive, "value")
-    return widget
 
 
 class Controls:

@@ -1,7 +1,8 @@
 """One lab on screen: its controls, its answer and its plots, and the runs that connect them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,10 @@ import xarray as xr
 
 from explorer.dashboard.board import Board, Collect
 from explorer.dashboard.components import Text, Toolbar
-from explorer.dashboard.controls import Controls, uploader
-from explorer.dashboard.runner import Post, Run, Runner
+from explorer.dashboard.controls import Controls
+from explorer.dashboard.errands import Errands
+from explorer.dashboard.runner import Post, Run, Runner, explained
+from explorer.dashboard.uploads import Uploader, as_label
 from explorer.experiment.lab import Lab
 from explorer.figures.chart import Figures
 from explorer.figures.sweep import figures_for
@@ -41,6 +44,9 @@ class Host:
     page_of: Callable[[str], "LabPage"] | None = None  # switch to a lab's tab; a notebook has no tabs
     collect: Collect | None = None
 
+    def __post_init__(self) -> None:
+        self.errands = Errands(self.post)
+
 
 class LabPage:
     def __init__(self, lab: Lab, host: Host, notices: Sequence[str] = (), figures: Figures | None = None) -> None:
@@ -56,24 +62,25 @@ class LabPage:
             files=list(lab.figures.files),
             owns_url=host.page_of is not None,
         )
-        self.board = Board(self._figures, host.dark, lab.param.update, host.collect)
-        self.controls = Controls(
-            lab, self.complain, host.offered, uploader("Open a saved result", (".nc",), self._open)
-        )
+        self.board = self._new_board(self._figures)
         self.body = pn.Column(self._heading, self.toolbar, self._notices, self.board.view, sizing_mode="stretch_width")
         lab.param.watch(self._changed, list(lab.settings()))
         self._describe()
         self._write()
 
-    def start(self, wait: bool = False, asked: bool = False) -> None:
-        """Run the current settings. With `wait`, do it in this thread; unless `asked`, hold back a long run."""
+    @cached_property
+    def controls(self) -> Controls:
+        """Built when first asked for, so that the plots need not wait for them."""
+        opener = Uploader("Open a saved result", (".nc",), self._open, self.complain)
+        return Controls(self.lab, self.complain, self._host.offered, opener)
+
+    def start(self, wait: float = 0, asked: bool = False) -> None:
+        """Run the current settings, and wait that many seconds for the result. Unless `asked`, hold back a long run."""
         lab = type(self.lab)(**self.lab.changed())
-        if lab.seconds() > _ASK_ABOVE and not asked:
+        if (seconds := lab.seconds()) > _ASK_ABOVE and not asked:
             self.stop("These settings may take minutes.")
         else:
-            if not lab.light:
-                self._show(Run(lab))
-            self._runner.start(lab, wait)
+            self._runner.start(lab, seconds, wait)
 
     def stop(self, why: str = "Stopped.") -> None:
         self._runner.stop()
@@ -88,6 +95,7 @@ class LabPage:
 
     def close(self) -> None:
         self._runner.stop()
+        self._host.errands.cancel()
 
     def complain(self, message: str) -> None:
         self._problems["entry"] = [message] if message else []
@@ -102,7 +110,8 @@ class LabPage:
             return self.lab.setting(setting).default
 
         figures, recipe = figures_for(result, self._figures, name), Recipe.from_attrs(result.attrs)
-        lab = self.lab.from_recipe(recipe, lacking)
+        inputs = {setting: replace(entry, name=as_label(entry.name)) for setting, entry in recipe.inputs.items()}
+        lab = self.lab.from_recipe(replace(recipe, inputs=inputs), lacking)
         swept = {"python": as_python(lab, recipe.over), "command": as_command(lab, recipe.over)} if recipe.over else {}
         self._runner.stop()
         self._restoring = True
@@ -121,7 +130,8 @@ class LabPage:
         with pn.io.hold():
             if not self._restoring:
                 self.start()
-            self.controls.refresh([event.name for event in events])
+            if "controls" in vars(self):
+                self.controls.refresh([event.name for event in events])
             self._describe()
 
     def _describe(self) -> None:
@@ -143,9 +153,8 @@ class LabPage:
             elif run.complete:
                 self.toolbar.status = {}
             else:
-                doing = "Compiling kernels, on the first start only" if compiling else run.doing
                 so_far = "; this is the estimate so far" * (run.result is not None)
-                self.toolbar.status = {"text": f"{doing}{so_far}…", "share": run.share, "action": "stop"}
+                self.toolbar.status = {"text": f"{_doing(run)}{so_far}…", "share": run.share, "action": "stop"}
             if run.result is None or run.error:
                 self._stale = True
                 self._write()
@@ -155,12 +164,19 @@ class LabPage:
     def _present(self, result: xr.Dataset, figures: Figures) -> None:
         self._answer, self._stale, self._cautions = figures.answer(result), False, []
         if figures is not self.board.figures:  # to a sweep's plots, or back from them
-            self.board = Board(figures, self._host.dark, self.lab.param.update, self._host.collect)
+            self.board = self._new_board(figures)
             self.toolbar.pinned = False
         self.board.show(result)
         if self.body[-1] is not self.board.view:
             self.body[-1] = self.board.view
         self._write()
+
+    def _new_board(self, figures: Figures) -> Board:
+        host = self._host
+        return Board(figures, host.dark, self.lab.param.update, host.collect, self._aside)
+
+    def _aside(self, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
+        self._host.errands.run(work, then, self.complain)
 
     def _write(self) -> None:
         result = self.board.result
@@ -194,23 +210,40 @@ class LabPage:
         elif verb == "open" and what in self.toolbar.targets:
             self._host.hand_over(self.lab, current, what)
         elif verb == "save" and what in ("nc", "csv") and result is not None:
-            content = storage.to_netcdf(result) if what == "nc" else storage.to_csv(result)
-            self.toolbar.download(f"{self.lab.key()}.{what}", content)
+            write = storage.to_netcdf if what == "nc" else storage.to_csv
+            self._aside(partial(write, result), partial(self.toolbar.download, f"{self.lab.key()}.{what}"))
         elif verb == "save" and what in self._figures.files:
             if current is None:
                 raise ValueError(f"{what} comes from a single run of these settings, and there is none yet.")
-            self.toolbar.download(what, self._figures.files[what](current))
-            self._cautions = self.lab.figures.cautions(current, what)
+            self._save_file(current, what)
+
+    def _save_file(self, result: xr.Dataset, name: str) -> None:
+        def send(made: tuple[bytes, list[str]]) -> None:
+            content, self._cautions = made
+            self.toolbar.download(name, content)
             self._write()
 
+        figures = self._figures
+        self._aside(lambda: (figures.files[name](result), figures.cautions(result, name)), send)
+
     def _open(self, files: list[File]) -> None:
-        [file], page = files, self
+        [file] = files
+        self._aside(lambda: storage.from_netcdf(file.read(), file.name), partial(self._take_result, file.name))
+
+    def _take_result(self, name: str, result: xr.Dataset) -> None:
+        page = self
+        if (key := find(result.attrs["lab"]).key()) != self.lab.key():
+            if self._host.page_of is None:
+                raise ValueError(f"{name} is a result of the {key} lab, and this is the {self.lab.key()} lab.")
+            page = self._host.page_of(key)
         try:
-            result = storage.from_netcdf(file.read(), file.name)
-            if (key := find(result.attrs["lab"]).key()) != self.lab.key():
-                if self._host.page_of is None:
-                    raise ValueError(f"{file.name} is a result of the {key} lab, and this is the {self.lab.key()} lab.")
-                page = self._host.page_of(key)
-            page.restore(result, file.name)
-        except ValueError as error:
-            page.complain(str(error))
+            page.restore(result, name)
+        except Exception as error:
+            page.complain(explained(error))
+
+
+def _doing(run: Run) -> str:
+    if place := run.place:
+        ending = "th" if place % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(place % 10, "th")
+        return f"{place}{ending} in the queue"
+    return "Compiling kernels, on the first start only" if compiling else run.doing

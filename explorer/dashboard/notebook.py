@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,7 +35,7 @@ def view(lab: Lab, plots: Sequence[str] = ()) -> Any:
     except RuntimeError:  # a plain script has no event loop, and nothing else to do meanwhile
         host = Host(None)
     page = LabPage(lab, host, figures=figures)
-    page.start(wait=True)  # so that a notebook that is run and then saved or exported has its plots
+    page.start(wait=math.inf)  # so that a notebook that is run and then saved or exported has its plots
     side = pn.Column(page.controls.view, width=320)
     page.body.styles = {"flex": "1 1 420px", "min-width": "0"}
     paper = mui.Paper(

@@ -1,12 +1,16 @@
 """Running a lab away from the event loop, one run at a time."""
 
 import logging
+import math
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
+from contextvars import copy_context
 from threading import Event, Thread
 
 import xarray as xr
 
+from explorer.checks import claim_memory
+from explorer.dashboard.queueing import Lane, Queue, shared_queue
 from explorer.experiment.lab import Lab
 
 Post = Callable[[Callable[[], None]], object]
@@ -15,42 +19,69 @@ Post = Callable[[Callable[[], None]], object]
 _TICK = 0.25  # seconds between looks at a run; a quicker one is seen only when it ends
 
 
-class _Dropped(BaseException):
-    """Unwinds a run that is no longer wanted, past any handler of ordinary errors."""
+class _Unwind(BaseException):
+    """Ends a run that is no longer wanted or has lost its turn, past any handler of ordinary errors."""
+
+
+def explained(error: Exception) -> str:
+    """What to tell the visitor. An error that is no fault of theirs goes to the log."""
+    if isinstance(error, ValueError | MemoryError):
+        return str(error) or "The machine ran out of memory."
+    logging.getLogger(__name__).error("Work for a visitor failed", exc_info=error)
+    return f"Spike Explorer failed with {type(error).__name__}. The server's log has the details."
 
 
 class Run:
-    """Written by its own thread, and read by the page's."""
+    """Written by its own thread, and read by the page's. It joins the queue when it begins to work."""
 
-    def __init__(self, lab: Lab) -> None:
-        self.lab = lab
+    def __init__(self, lab: Lab, seconds: float, queue: Queue) -> None:
+        self.lab, self._queue = lab, queue
+        self._ticket = queue.ticket(seconds, lab.light)
         self.result: xr.Dataset | None = None
         self.error = ""
         self.share, self.doing = 0.0, "Working"
-        self.wanted, self.complete = True, False
+        self.complete = False
         self.ended = Event()
 
+    @property
+    def wanted(self) -> bool:
+        return not self._ticket.cancelled
+
+    @property
+    def place(self) -> int:
+        return self._queue.place(self._ticket)
+
+    def drop(self) -> None:
+        self._queue.cancel(self._ticket)
+
     def work(self) -> None:
+        (context := copy_context()).run(claim_memory.set, self._claim)
         try:
-            with closing(self.lab.results(self._report)) as results:
-                for self.result in results:
-                    if not self.lab.light:
-                        self._report(None, self.doing)
-            self.complete = True
-        except _Dropped:
-            pass
-        except (ValueError, MemoryError) as error:
-            self.error = str(error) or "The machine ran out of memory."
+            # One that loses its turn starts anew, so that while it waits it holds nothing that another could need.
+            while not self.complete and self._queue.wait(self._ticket):
+                with suppress(_Unwind):
+                    context.run(self._compute)
         except Exception as error:
-            logging.getLogger(__name__).exception("A run of the %s lab failed", self.lab.key())
-            self.error = f"Spike Explorer failed with {type(error).__name__}. The server's log has the details."
+            self.error = explained(error)
         finally:
+            self._queue.leave(self._ticket)
             self.ended.set()
 
+    def _compute(self) -> None:
+        with closing(self.lab.results(self._report)) as results:
+            for self.result in results:
+                if not self.lab.light:
+                    self._report(None, self.doing)
+        self.complete = True
+
     def _report(self, share: float | None, doing: str) -> None:
-        if not self.wanted:
-            raise _Dropped
+        if not self._queue.may_go_on(self._ticket):
+            raise _Unwind
         self.share, self.doing = self.share if share is None else share, doing
+
+    def _claim(self, size: float) -> None:
+        if not self._queue.claim(self._ticket, size):
+            raise _Unwind
 
 
 class Runner:
@@ -61,20 +92,27 @@ class Runner:
         self._running: Run | None = None
         self._next: Run | None = None
 
-    def start(self, lab: Lab, wait: bool = False) -> None:
-        """Drop what is running, and run `lab` as soon as that has stopped; or with `wait`, here and now."""
+    def start(self, lab: Lab, seconds: float, wait: float = 0) -> None:
+        """Drop what is running, and run `lab` as soon as that has stopped. `seconds` is a guess at its length.
+
+        A run that ends within `wait` seconds is shown before this returns. With no limit, it runs here and now.
+        """
         self.stop()
-        if wait or self._post is None:
-            (run := Run(lab)).work()
+        if wait == math.inf or self._post is None:
+            (run := Run(lab, seconds, Queue([Lane(math.inf, 1)], math.inf))).work()
             return self._show(run)
-        self._next = Run(lab)
+        self._next = run = Run(lab, seconds, shared_queue())
+        if not lab.light:
+            self._show(run)
         if self._running is None:
             self._begin_next()
+        if wait and run.ended.wait(wait):
+            self._finish(run)
 
     def stop(self) -> None:
         self._next = None
         if self._running:
-            self._running.wanted = False
+            self._running.drop()
 
     def _begin_next(self) -> None:
         self._running, self._next = self._next, None
@@ -83,8 +121,20 @@ class Runner:
             Thread(target=self._watch, args=(self._running, self._post), daemon=True).start()
 
     def _watch(self, run: Run, post: Post) -> None:
+        shown, unseen = 0, Event()  # ticks must not pile up behind a busy server
+
+        def tick() -> None:
+            try:
+                self._tick(run)
+            finally:
+                unseen.clear()
+
         while not run.ended.wait(_TICK):
-            post(lambda: self._tick(run))
+            place = run.place
+            if not unseen.is_set() and (not place or place != shown):  # a run that waits has no other news
+                shown = place
+                unseen.set()
+                post(tick)
         post(lambda: self._finish(run))
 
     def _tick(self, run: Run) -> None:
@@ -92,6 +142,8 @@ class Runner:
             self._show(current)
 
     def _finish(self, run: Run) -> None:
+        if run is not self._running:  # it was waited for
+            return
         # During a drag every run is overtaken, and showing none of them would freeze the plots.
         overtaken = run.lab.light and run.complete and self._next is not None
         self._begin_next()

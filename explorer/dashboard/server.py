@@ -28,6 +28,7 @@ def serve(port: int, folder: Path | None = None) -> None:
             show=False,
             start=False,
             verbose=False,
+            check_unused_sessions_milliseconds=1000,  # so that what a visitor held is freed soon after they leave
         )
     except OSError as error:
         raise ValueError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from error

@@ -1,20 +1,18 @@
 """The page around the labs: tabs, theme, and the links between them. One is built for each visitor."""
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
-from threading import Event
 from typing import Any
 
 import panel as pn
 import panel_material_ui as mui
 import xarray as xr
-from panel.io.state import set_curdoc
 from panel.util import edit_readonly
 
 from explorer.dashboard.address import lab_from_query
 from explorer.dashboard.lab_page import Host, LabPage
+from explorer.dashboard.visit import Visit
 from explorer.experiment.lab import Lab
 from explorer.figures.chart import Focus
 from explorer.figures.theme import colour
@@ -23,7 +21,6 @@ from explorer.labs.bases.handing_over import NETWORK_LABS, carried
 
 FOLDER_VARIABLE = "SPIKE_EXPLORER_FOLDER"
 
-_PATIENCE = 120  # seconds for a browser to load the page, before its visitor counts as gone
 _HELP = {"margin": "3px 0 0 0 !important", "fontSize": 12, "lineHeight": "15px", "letterSpacing": 0}
 _THEME = {
     mode: {
@@ -61,9 +58,9 @@ class Shell:
         query = {key: values[-1].decode(errors="replace") for key, values in pn.state.session_args.items()}
         lab, notices = lab_from_query(query)
         self._pages: dict[str, LabPage] = {}
-        self._loaded, self._narrow = Event(), False
+        self._narrow = False
         self._host = Host(
-            self._post,
+            Visit(self._document, self._close).post,
             dark=query.get("theme") == "dark",
             offered=_offered_files(),
             targets=NETWORK_LABS,
@@ -91,7 +88,6 @@ class Shell:
         self._main.objects = [self._pages[lab.key()].body]
         self.view = self._layout(embedded=query.get("embed") in ("1", "true"))
         pn.state.onload(lambda: self._open_for_use(self._pages[lab.key()]))
-        pn.state.on_session_destroyed(lambda context: self._close())
 
     def _open_for_use(self, page: LabPage) -> None:
         """Panel drops its answers to a page that is still loading, so the controls come once it has loaded."""
@@ -99,7 +95,6 @@ class Shell:
             self._side.objects, self._top.objects = [page.controls.view], [self._tabs]
             self._main.styles = {"pointer-events": "auto"}
             self.view.sidebar_open = not self._narrow  # on a phone it would cover the plots
-        self._loaded.set()
 
     def _layout(self, embedded: bool) -> Any:
         page = mui.Page(
@@ -123,7 +118,7 @@ class Shell:
 
     def _add(self, lab: Lab, notices: Sequence[str] = (), wait: bool = False) -> None:
         page = self._pages[lab.key()] = LabPage(lab, self._host, notices)
-        page.start(wait and lab.seconds() < 0.2)
+        page.start(wait=0.3 * wait)
 
     def _switch(self, key: str) -> LabPage:
         if key not in self._pages:
@@ -148,7 +143,7 @@ class Shell:
         if self._composer is None:  # built when first needed, so that the page opens sooner
             from explorer.dashboard.composer import Composer
 
-            self._composer = Composer(self._host.dark)
+            self._composer = Composer(self._host.dark, self._host.errands)
         self._composer.add(result, name, focus)
         self._tray.objects = [self._composer.view]
 
@@ -165,17 +160,6 @@ class Shell:
             self._composer.view.dark = event.new
         for page in self._pages.values():
             page.board.restyle(event.new)
-
-    def _post(self, function: Callable[[], None]) -> None:
-        def in_session() -> None:
-            with set_curdoc(self._document):
-                function()
-
-        # What changes while the browser is still fetching the document would never reach it.
-        if not self._loaded.wait(_PATIENCE):
-            return self._close()
-        with suppress(AttributeError):  # the visitor has left, and Bokeh has taken the document apart
-            self._document.add_next_tick_callback(in_session)
 
 
 def _offered_files() -> dict[str, Path]:

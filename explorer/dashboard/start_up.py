@@ -1,7 +1,6 @@
 """Getting the first plot on screen soon: load what it needs at once, and the rest afterwards."""
 
 import gc
-import warnings
 from functools import cache
 from threading import Timer
 from typing import Any
@@ -13,8 +12,6 @@ _PAUSE = 2.0  # seconds after the page has loaded, by when the browser has drawn
 
 def page() -> Any:
     """One visitor's page."""
-    # Material's menus send their style sheets back to the server, which already has them.
-    warnings.filterwarnings("ignore", "reference already known")
     # Imports make many objects and free none, so collecting during them only wastes a quarter of the time.
     gc.disable()
     try:

@@ -134,7 +134,9 @@ class Lab(param.Parameterized):
         """The command that runs these settings."""
         words = ["spike-explorer", "run", self.key()]
         for name, value in self.changed().items():
-            words += [f"--{flag(name)}", self.setting(name).format(value)]
+            text = self.setting(name).format(value)
+            like_a_flag = text.startswith("-") and not _is_plain(value)
+            words += [f"--{flag(name)}", "./" * like_a_flag + text]
         return shlex.join(words)
 
     def as_python(self) -> str:

@@ -1,4 +1,4 @@
-export function render({model}) {
+export function render({model, view}) {
   acceptDownloads(model)
   if (innerWidth < 600) model.send_msg("narrow")
   const act = (text, label, action) => button(text, label, () => model.send_msg(action))
@@ -57,6 +57,12 @@ export function render({model}) {
     run.hidden = action !== "run"
   })
 
+  const lost = element("p", {className: "error", hidden: true}, "The server can no longer be reached. Reload the page, whose address holds your settings.")
+  view.model.document?.on_event("connection_lost", () => {
+    Object.assign(lost, {hidden: false, role: "alert"})
+    status.remove()
+  })
+
   const targets = element("span")
   follow(model, ["targets"], () =>
     targets.replaceChildren(group("Open in", ...model.targets.map((name) => act(name, `Open in ${name}`, `open ${name}`)))))
@@ -68,5 +74,5 @@ export function render({model}) {
       ...model.files.map((name) => act(name, `Save ${name}`, `save ${name}`))),
     targets,
   )
-  return element("div", {}, row, sheet, status)
+  return element("div", {}, row, sheet, status, lost)
 }

@@ -1,0 +1,51 @@
+"""Exports and other short work for a visitor, done away from the event loop that all visitors share."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+from explorer.dashboard.runner import Post, explained
+
+Outcome = TypeVar("Outcome")
+
+_MOST = 8  # that one visitor may have waiting
+_workers = ThreadPoolExecutor(2, "errand")  # few, since matplotlib and HDF5 serve one thread at a time anyway
+
+
+class Errands:
+    """With no `post`, they are waited for."""
+
+    def __init__(self, post: Post | None) -> None:
+        self._post = post
+        self._pending: set[Future[Any]] = set()
+
+    def run(
+        self, work: Callable[[], Outcome], then: Callable[[Outcome], object], complain: Callable[[str], None]
+    ) -> None:
+        """`then` gets the outcome in the page's thread, and `complain` what went wrong in either."""
+        if (post := self._post) is None:
+            return _deliver(work, then, complain)
+        if len(self._pending) >= _MOST:
+            return complain(f"{_MOST} of your files are still being made. Ask again once they have come.")
+
+        def finish(future: Future[Outcome]) -> None:
+            if future in self._pending:
+                self._pending.remove(future)
+                _deliver(future.result, then, complain)
+
+        self._pending.add(future := _workers.submit(work))
+        future.add_done_callback(lambda done: post(partial(finish, done)))
+
+    def cancel(self) -> None:
+        while self._pending:
+            self._pending.pop().cancel()
+
+
+def _deliver(
+    outcome: Callable[[], Outcome], then: Callable[[Outcome], object], complain: Callable[[str], None]
+) -> None:
+    try:
+        then(outcome())
+    except Exception as error:
+        complain(explained(error))

@@ -1,0 +1,155 @@
+"""A visitor who speaks to the server as the page's controls do, at a small share of the cost of a browser."""
+
+import base64
+import io
+import json
+import re
+import time
+from itertools import count
+from urllib.parse import urlsplit
+from urllib.request import urlopen
+
+import pandas as pd
+import websocket
+
+PATIENCE = 120  # seconds; the first run may compile kernels
+
+
+class Student:
+    """Keeps the properties of every model that the server has sent, as plain values."""
+
+    def __init__(self, address, load=True):
+        self.models, self.downloads, self.received = {}, [], []
+        self._numbers = count()
+        with urlopen(address, timeout=PATIENCE) as response:
+            self.html = response.read().decode()
+        self._address = urlsplit(address)
+        if load:
+            self.load()
+
+    def load(self):
+        token, (_, host, path, *_) = re.search(r'"token":\s*"([^"]+)"', self.html)[1], self._address
+        self._socket = websocket.create_connection(
+            f"ws://{host}{path}/ws", PATIENCE, subprotocols=["bokeh", token], skip_utf8_validation=True
+        )
+        self._read()
+        self._send("PULL-DOC-REQ", {})
+        self.until(lambda: self.models)
+        self._event("document_ready")
+        self.until(lambda: self.find("Select", "Try an idea"))
+
+    def leave(self):
+        self._socket.close(timeout=0)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.leave()
+
+    def until(self, condition):
+        """Read what the server sends until `condition` gives something true."""
+        deadline = time.monotonic() + PATIENCE
+        while not (found := condition()):
+            try:
+                self._socket.settimeout(max(deadline - time.monotonic(), 0.01))
+                self._read()
+            except websocket.WebSocketTimeoutException:
+                raise AssertionError(f"Still waiting, with {self.text!r}") from None
+        return found
+
+    def find(self, kind, label=None):
+        """The newest component whose class's name ends so. Its properties are those of the model at "data"."""
+        fitting = (model for model in reversed(self.models.values()) if model.get("class_name", "").endswith(kind))
+        return next((model for model in fitting if label in (None, model["data"].get("label"))), None)
+
+    @property
+    def status(self):
+        return self.find("Toolbar")["data"].get("status", {}).get("text", "")
+
+    @property
+    def text(self):
+        """The answer, the notices and the status."""
+        lines = [text for model in self.models.values() for _, text in model.get("lines", ())]
+        return "\n".join([*lines, self.status if self.find("Toolbar") else ""])
+
+    def sees(self, text):
+        self.until(lambda: text in self.text)
+
+    def slide(self, label, value):
+        slider = self.find("Slider", label)["data"]
+        self.patch(*(self.change(slider, name, value) for name in ("value", "value_throttled")))
+
+    def choose(self, label, option):
+        self.patch(self.change(self.find("Select", label)["data"], "value", option))
+
+    def act(self, action):
+        self.tell(self.find("Toolbar"), action)
+
+    def download(self, action):
+        self.act(action)
+        self.until(lambda: self.downloads)
+        return base64.b64decode(self.downloads.pop()["base64"])
+
+    def table(self):
+        return pd.read_csv(io.BytesIO(self.download("save csv")), skiprows=1, float_precision="round_trip")
+
+    def upload(self, label, name, *pieces):
+        button = self.find("FileInput", label)
+        self.tell(button, {"status": "initializing"})
+        for number, piece in enumerate(pieces, 1):
+            data = {"type": "bytes", "data": {"id": "0"}}
+            self.tell(button, {"status": "upload_event", "name": name, "chunk": number, "data": data}, piece)
+        self.tell(button, {"status": "finished"})
+
+    def tell(self, component, message, buffer=None):
+        self._event("data_event", buffer, model={"id": component["id"]}, data=message)
+
+    @staticmethod
+    def change(model, name, value):
+        return {"kind": "ModelChanged", "model": {"id": model["id"]}, "attr": name, "new": value}
+
+    def patch(self, *events, buffer=None):
+        self._send("PATCH-DOC", {"events": events}, buffer)
+
+    def _event(self, name, buffer=None, **values):
+        event = {"type": "event", "name": name, "values": {"type": "map", "entries": list(values.items())}}
+        self.patch({"kind": "MessageSent", "msg_type": "bokeh_event", "msg_data": event}, buffer=buffer)
+
+    def _send(self, kind, content, buffer=None):
+        header = {"msgid": str(next(self._numbers)), "msgtype": kind, "num_buffers": int(buffer is not None)}
+        for part in (header, {}, content):
+            self._socket.send(json.dumps(part))
+        if buffer is not None:
+            self._socket.send(json.dumps({"id": "0"}))
+            self._socket.send_binary(buffer)
+
+    def _read(self):
+        header, _, text = (self._socket.recv() for _ in range(3))
+        header, content = json.loads(header), json.loads(text)
+        for _ in range(2 * header.get("num_buffers", 0)):
+            self._socket.recv()
+        assert header["msgtype"] != "ERROR", content
+        self.received.append(text)
+        self._decode(content.get("doc", {}).get("roots"))
+        for event in content.get("events", ()):
+            event = self._decode(event)
+            if event["kind"] == "ModelChanged":
+                event["model"][event["attr"]] = event["new"]
+            elif event["kind"] == "MessageSent" and "base64" in (data := event["msg_data"]["values"].get("data") or {}):
+                self.downloads.append(data)
+
+    def _decode(self, value):
+        if isinstance(value, list):
+            return [self._decode(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if value.get("type") == "map":
+            return {str(key): self._decode(item) for key, item in value.get("entries", ())}
+        if value.get("type") == "bytes":
+            return None
+        if "id" in value:
+            model = self.models.setdefault(value["id"], {"id": value["id"]})
+            model.update(self._decode(value.get("attributes", {})) if "attributes" in value else {})
+            return model
+        return {key: self._decode(item) for key, item in value.items()}
