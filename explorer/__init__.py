@@ -1,7 +1,6 @@
 """Spike Explorer: see how spiking networks behave. Start with `from explorer import labs`.
 
-For a loop of your own, `convert` makes an ST-BIF network of a torch module, and `save` and `load` store it.
-`quantise` first trains the module to lose less by it.
+The names in `__all__` are public, and docs/reference.md describes them. Everything else is internal.
 """
 
 from importlib import import_module
@@ -9,18 +8,33 @@ from typing import Any
 
 __version__ = "0.1.0"
 
-# Imported when first used, since `convert` and `quantise` load torch.
+# Imported when first used, so that nobody waits for torch, Numba or matplotlib without need.
+_MODULES = ("labs", "sweep")
 _HOMES = {
-    "plot": "publishing.composing",
+    "save": "api.saving",
+    "load": "api.saving",
+    "plot": "publishing.plots",
     "figure": "publishing.composing",
+    "read_frames": "api.inputs",
+    "read_examples": "api.inputs",
+    "drive_boxes": "api.inputs",
     "convert": "deep.conversion",
     "quantise": "deep.quantisation",
-    "save": "sources.network_file",
-    "load": "sources.network_file",
+    "Network": "spiking.network",
+    "Dense": "spiking.network",
+    "Neuron": "spiking.neurons",
+    "DoubtfulResult": "checks",
 }
+__all__ = [*_MODULES, *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

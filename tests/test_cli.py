@@ -30,6 +30,26 @@ def test_warnings_go_to_standard_error(capsys):
     assert "warning: Silent" in capsys.readouterr().err
 
 
+def test_a_flag_with_no_effect_is_pointed_out_and_every_out_is_written(tmp_path, capsys):
+    assert main(["run", "neuron", "--model", "lif", "--s-max", "3", "--out", "r.nc", "--out", "r.csv"]) == 0
+    assert "warning: --s-max has no effect with the other settings." in capsys.readouterr().err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["r.csv", "r.nc"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "run neuron --signal mine.csv --out ./mine.csv",
+        "sweep neuron --over signal=mine.csv,ramp --out mine.csv",
+        "run training --data mine.npz --save mine.npz",
+    ],
+)
+def test_an_input_is_never_written_over(command, tmp_path, capsys):
+    (mine := tmp_path / command.split()[-1]).write_text("1\n2\n")
+    assert main(command.split()) == 2
+    assert "would be lost" in capsys.readouterr().err and mine.read_text() == "1\n2\n"
+
+
 @pytest.mark.parametrize("kind", ["svg", "pdf", "png"])
 def test_a_figure_is_remade_byte_for_byte_from_itself(kind, tmp_path):
     np.savetxt("frames.csv", np.random.default_rng(0).random((5, 4)) * 4, delimiter=",")

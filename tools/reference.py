@@ -8,12 +8,29 @@ import explorer
 from explorer import cli, labs
 from explorer.experiment.lab import Lab, flag
 from explorer.experiment.settings import Choice, Data, Destination, Number
-from explorer.results import storage
+from explorer.publishing.composing import Figure
+from explorer.spiking.detector import Detector
 from explorer.spiking.network import Network
 from explorer.spiking.stream import Stream
-from explorer.sweep import sweep
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
+CONSTRUCTED = ("explorer.Dense", "explorer.Neuron")
+MEANINGS = {"explorer.Network": "A network as data: what `convert` and `load` give, and the labs take."}
+MEMBERS = {
+    "lab": (Lab, ("run", "results", "view", "changed", "as_query", "as_command", "as_python")),
+    "figure": (Figure, ("save", "to_bytes", "caption", "matplotlib")),
+    "Network": (Network, ("chain",)),
+    "network": (Network, ("stream",)),
+    "stream": (Stream, ("push", "fork")),
+    "detector": (Detector, ("boxes", "at")),
+}
+PROMISE = """\
+These are the public names. They keep working in later versions, and so do the labs' settings, the variables of their
+results, the commands and flags above, links to the page, and files of format 1. Later versions may add to all of these,
+and may word messages and draw plots differently. Any other module, name or attribute is internal, and may change."""
+OBJECTS = """\
+What those give has the members below, and the fields that [streaming.md](streaming.md) and [detector.md](detector.md)
+name. An optional `report(share, doing)` is called as work goes on, with None for no news, and may raise to stop it."""
 
 
 def table(header, rows):
@@ -78,23 +95,28 @@ def command_sections():
 
 
 def entry(name, thing):
+    meaning = MEANINGS.get(name) or " ".join((inspect.getdoc(thing) or "").split())
+    if isinstance(thing, property | type) and name not in CONSTRUCTED:
+        return [f"`{name}`", meaning]
     parameters = [
-        parameter.replace(annotation=parameter.empty)
+        parameter.replace(annotation=parameter.empty, default=None if parameter.name == "report" else parameter.default)
         for parameter in inspect.signature(thing).parameters.values()
-        if parameter.name not in ("self", "report")
+        if parameter.name != "self"
     ]
-    return [f"`{name}{inspect.Signature(parameters)}`", " ".join((inspect.getdoc(thing) or "").split())]
+    return [f"`{name}{inspect.Signature(parameters)}`".replace("report=None", "report=…"), meaning]
 
 
-def python_table():
-    methods = ("run", "results", "view", "changed", "as_query", "as_command", "as_python")
-    names = {f"explorer.{name}": getattr(explorer, name) for name in explorer._HOMES}
-    names |= {f"lab.{name}": getattr(Lab, name) for name in methods}
-    names |= {"network.stream": Network.stream}
-    names |= {f"stream.{name}": getattr(Stream, name) for name in ("push", "fork")}
-    names |= {f"explorer.results.storage.{function.__name__}": function for function in (storage.save, storage.load)}
-    names |= {"explorer.sweep.sweep": sweep}
-    return table(["Name", "Does"], [entry(*item) for item in names.items()])
+def public_names():
+    """Each, with what it names."""
+    names = {f"explorer.{name}": getattr(explorer, name) for name in explorer.__all__}
+    modules = {name: names.pop(name) for name, thing in list(names.items()) if inspect.ismodule(thing)}
+    return names | {f"{at}.{name}": getattr(module, name) for at, module in modules.items() for name in module.__all__}
+
+
+def python_sections():
+    rows = [entry(name, thing) for name, thing in public_names().items()]
+    members = [entry(f"{name}.{each}", getattr(kind, each)) for name, (kind, own) in MEMBERS.items() for each in own]
+    return [PROMISE, table(["Name", "Does"], rows), OBJECTS, table(["Member", "Does"], members)]
 
 
 def page():
@@ -108,7 +130,7 @@ def page():
         "## Commands",
         *command_sections(),
         "## Python",
-        python_table(),
+        *python_sections(),
     ]
     return "\n\n".join(parts) + "\n"
 

@@ -4,17 +4,11 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import fields
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from explorer import __version__
-from explorer.cli import drawing, running
-from explorer.cli.terminal import progress_bar
-from explorer.deep import detector_command
-from explorer.experiment.lab import flag
-from explorer.sources.carla.options import Options as CarlaOptions
-from explorer.sources.carla.recorder import record
+from explorer.cli import detector, drawing, recording, running
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -32,6 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options, allow_abbrev=False)  # or a new flag could break a script that shortens an old one
+
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message} (see {self.prog} --help)")
 
@@ -46,19 +43,8 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--folder", type=Path, help="a folder whose files the page offers beside the samples")
     serve.set_defaults(action=_serve)
 
-    running.add_commands(commands)
-    drawing.add_commands(commands)
-
-    carla = commands.add_parser("carla", help="record a drive from your CARLA server")
-    for option in fields(CarlaOptions):
-        text = f"{option.metadata['help']} Default: {option.default}."
-        carla.add_argument(f"--{flag(option.name)}", type=option.type, default=option.default, help=text)
-    carla.add_argument("--out", type=Path, required=True, metavar="FOLDER", help="a new or empty folder")
-    carla.set_defaults(action=_carla)
-
-    detector = commands.add_parser("train-detector", help="train a spiking YOLO on drive or on your labelled frames")
-    detector_command.add_arguments(detector)
-    detector.set_defaults(action=_train_detector)
+    for module in (running, drawing, recording, detector):
+        module.add_commands(commands)
     return parser
 
 
@@ -77,16 +63,3 @@ def _serve(options: argparse.Namespace) -> None:
     from explorer.dashboard.server import serve
 
     serve(options.port, options.folder)
-
-
-def _carla(options: argparse.Namespace) -> None:
-    chosen = CarlaOptions(**{option.name: getattr(options, option.name) for option in fields(CarlaOptions)})
-    with progress_bar() as report:
-        record(options.out, chosen, report)
-    print(f"Recorded {chosen.frames:,} frames at {chosen.rate:g} Hz in {options.out}.")
-
-
-def _train_detector(options: argparse.Namespace) -> None:
-    with progress_bar() as report:
-        summary = detector_command.run(options, report)
-    print(summary)

@@ -15,30 +15,34 @@ from explorer.cli.terminal import compute, progress_bar
 from explorer.figures.export import KINDS, recipe_in
 from explorer.figures.style import SIZES, Style
 from explorer.labs.papers import EXHIBITS, INPUTS
-from explorer.publishing.composing import SUFFIXES, figure, panels, remade
+from explorer.publishing.composing import SUFFIXES, figure, remade
+from explorer.publishing.plots import Unshared, panels
 from explorer.publishing.reproducing import reproduce
 from explorer.results import storage
 from explorer.results.recipe import InputFile, Recipe
 from explorer.sources.cells import parse_number
 from explorer.sources.files import File, Folder, from_path
-from explorer.sweep import Grid, run_grid
+from explorer.sweep.grid import Grid
+from explorer.sweep.running import run_grid
 
 
 def add_commands(commands: Any) -> None:
     draw = commands.add_parser("figure", help="draw saved results, or remake one of our figures")
     text = "results (.nc), which share each plot; or one exported .svg, .pdf, .png, .html or .csv"
     draw.add_argument("files", type=Path, nargs="+", metavar="FILE", help=text)
-    names = "; ".join(f"{lab.key()}: {', '.join(lab.figures.charts)}" for lab in labs.every())
-    text = f"which plots, set apart by commas, or all; each is a panel, and the first is the default. {names}"
-    draw.add_argument("--name", help=text)
-    draw.add_argument("--apart", action="store_true", help="give each result panels of its own")
-    draw.add_argument("--label", action="append", help="a name for each result, in order")
+    draw.epilog = "Plots. " + " ".join(f"{lab.__name__}: {', '.join(lab.figures.charts)}." for lab in labs.every())
+    draw.add_argument("--name", help="which plots, set apart by commas, or all; default: the lab's first")
+    text = "give each result panels of its own: those of the named plots that it has"
+    draw.add_argument("--apart", action="store_true", help=text)
+    draw.add_argument("--label", metavar="TEXT", action="append", help="a name for each result, in order")
     text = "what the page's sliders pick, such as level=0.1"
     draw.add_argument("--pick", action="append", default=[], metavar="NAME=VALUE", help=text)
     draw.add_argument("--size", choices=SIZES, help="default: a column for one panel, two for more")
     draw.add_argument("--columns", type=int, metavar="N", help="panels side by side")
     draw.add_argument("--greyscale", action="store_const", const=True, help="greys, told apart by markers and dashes")
-    draw.add_argument("--input", type=Path, action="append", default=[], help="an input too large to be embedded")
+    draw.add_argument(
+        "--input", metavar="FILE", type=Path, action="append", default=[], help="an input too large to be embedded"
+    )
     text = "a .svg, .pdf, .png or .html file; .csv for its data, or .txt for a draft of its caption"
     draw.add_argument("--out", required=True, metavar="OUT", help=text)
     draw.set_defaults(action=_figure)
@@ -67,7 +71,11 @@ def _figure(options: argparse.Namespace) -> None:
         results = [rerun(run) for run in recipe.runs]
     names = [name.strip() for name in options.name.split(",")] if options.name else [None]
     picked = {name.replace("-", "_"): _picked(name, text) for name, _, text in (p.partition("=") for p in options.pick)}
-    figure(*panels(results, names, options.label, options.apart, picked), **style).save(out)
+    try:
+        plots = panels(results, names, options.label, options.apart, picked)
+    except Unshared as error:
+        raise ValueError(f"{error} With --apart, each result gets panels of its own.") from error
+    figure(*plots, **style).save(out)
 
 
 def _picked(name: str, text: str) -> float:

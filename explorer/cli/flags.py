@@ -9,7 +9,7 @@ from explorer.experiment.settings import Choice, Data, Setting
 
 
 def lab_parser(commands: Any, lab: type[Lab]) -> argparse.ArgumentParser:
-    command = commands.add_parser(lab.key(), help=lab.question, description=lab.question, allow_abbrev=False)
+    command = commands.add_parser(lab.key(), help=lab.question, description=lab.question)
     add_flags(command, lab, lab.settings())
     return command
 

@@ -1,16 +1,20 @@
 """`run` and `sweep`."""
 
 import argparse
+from collections.abc import Iterable
 from functools import partial
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
 from explorer import labs
 from explorer.cli.flags import given_lab, lab_parser, parse_setting
-from explorer.cli.terminal import compute, digits, print_table
+from explorer.cli.terminal import compute, digits, print_table, warn
+from explorer.experiment.lab import Lab, flag
 from explorer.figures.sweep import figures_for
 from explorer.results import storage
-from explorer.sweep import Grid, run_grid
+from explorer.sweep.grid import Grid
+from explorer.sweep.running import run_grid
 
 
 def add_commands(commands: Any) -> None:
@@ -18,7 +22,8 @@ def add_commands(commands: Any) -> None:
     for lab in labs.every():
         command = lab_parser(run, lab)
         own = "".join(f", or {name}" for name in lab.figures.files)
-        command.add_argument("--out", metavar="FILE", help=f"save the result as .nc, or its table as .csv{own}")
+        text = f"save the result as .nc, or its table as .csv{own}; may be given several times"
+        command.add_argument("--out", action="append", default=[], metavar="FILE", help=text)
         command.set_defaults(action=_run)
 
     grid = commands.add_parser("sweep", help="run a lab over a grid").add_subparsers(required=True, metavar="LAB")
@@ -36,19 +41,38 @@ def add_commands(commands: Any) -> None:
 
 def _run(options: argparse.Namespace) -> None:
     lab = given_lab(options)
-    files = lab.figures.files  # one of these is chosen by its name, or else it is the first with that suffix
-    by_suffix = {Path(name).suffix: files[name] for name in reversed(list(files)) if not name.endswith((".nc", ".csv"))}
-    out = options.out and storage.check_destination(options.out, (".nc", ".csv", *by_suffix))
+    outputs = [_output(lab, out) for out in options.out]
+    _spare_inputs(lab.values().values(), [path for path, _ in outputs])
+    for name in sorted(lab.ignored()):
+        if getattr(options, name, None) is not None:
+            warn(f"--{flag(name)} has no effect with the other settings.")
     result = compute(lab.run)
-    if out and (make := files.get(out.name) or by_suffix.get(out.suffix.lower())):
-        storage.write_whole(out, make(result))
-    elif out:
-        storage.save(result, options.out)
+    for path, file in outputs:
+        if file is None:
+            storage.save(result, path)
+        else:
+            storage.write_whole(path, lab.figures.files[file](result))
+            for caution in lab.figures.cautions(result, file):
+                warn(f"{path.name}: {caution}")
     print_table(result)
     for name, value in result.data_vars.items():
         if not value.ndim:
             print(f"{name}: {digits(value.item())}")
     print(options.lab.figures.answer(result))
+
+
+def _output(lab: Lab, out: str) -> tuple[Path, str | None]:
+    """With the lab's own file that it stands for: the one of that name, or else the first with its suffix."""
+    files = lab.figures.files
+    by_suffix = {Path(name).suffix: name for name in reversed(list(files)) if not name.endswith((".nc", ".csv"))}
+    path = storage.check_destination(out, (".nc", ".csv", *by_suffix))
+    return path, path.name if path.name in files else by_suffix.get(path.suffix.lower())
+
+
+def _spare_inputs(values: Iterable[Any], outputs: list[Path]) -> None:
+    for given, path in product([value for value in values if isinstance(value, Path)], outputs):
+        if path.exists() and path.samefile(given):
+            raise ValueError(f"--out: {path} is an input of this run, and would be lost. Choose another name.")
 
 
 def _sweep(options: argparse.Namespace) -> None:
@@ -59,7 +83,9 @@ def _sweep(options: argparse.Namespace) -> None:
             raise ValueError(f"--over takes each setting once, as in width=100,1000; not {entry[:60]!r}.")
         values = filter(str.strip, text.split(";" if ";" in text else ","))
         over[name] = [parse_setting(options.lab.setting(name), value) for value in values]
-    grid = Grid(given_lab(options), over)
+    lab = given_lab(options)
+    _spare_inputs(chain(lab.values().values(), *over.values()), [Path(options.out).expanduser()])
+    grid = Grid(lab, over)
     result = compute(partial(run_grid, grid, options.out, options.workers, options.scheduler))
     print_table(result)
     print(figures_for(result, options.lab.figures).answer(result))

@@ -17,11 +17,17 @@ _PRINTED_ROWS = 200
 
 
 def compute(run: Callable[[Report], xr.Dataset]) -> xr.Dataset:
-    with progress_bar() as report, warnings.catch_warnings(action="ignore", category=DoubtfulResult):
+    """Warnings wait until the bar has gone, and come without Python's file and line."""
+    with progress_bar() as report, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore", DoubtfulResult)
         result = run(report)
-    for message in warnings_of(result):
-        print(f"warning: {message}", file=sys.stderr)
+    for message in dict.fromkeys([*warnings_of(result), *(str(each.message) for each in caught)]):
+        warn(message)
     return result
+
+
+def warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)
 
 
 @contextmanager

@@ -11,7 +11,8 @@ from explorer.dashboard.components import Tray
 from explorer.dashboard.errands import Errands
 from explorer.figures.chart import Focus
 from explorer.figures.style import MOST_PANELS, SIZES, Style
-from explorer.publishing.composing import SUFFIXES, Figure, Plot, plot
+from explorer.publishing.composing import SUFFIXES, Figure
+from explorer.publishing.plots import Plot, plot
 
 
 class Entry(NamedTuple):

@@ -24,6 +24,7 @@ def convert(
     threshold: float | None = None,
     mean: Any = 0.0,
     std: Any = 1.0,
+    *,
     per_channel: bool = True,
 ) -> Network:
     """Make each ReLU of `module` a layer of ST-BIF neurons.

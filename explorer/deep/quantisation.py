@@ -23,6 +23,7 @@ def quantise(
     module: nn.Module,
     frames: Iterable[np.ndarray],
     labels: Any = None,
+    *,
     s_max: int = S_MAX,
     mean: Any = 0.0,
     std: Any = 1.0,

@@ -1,5 +1,7 @@
 """From labelled frames to a `Detector`: train in float, then again with the quantisation in place."""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 from torch import nn
@@ -7,11 +9,14 @@ from torch import nn
 from explorer.deep.conversion import float_graph, sample_of, st_bif
 from explorer.deep.fitting import Training, as_input, fit, jittered, mixed
 from explorer.deep.quantisation import with_quantisers
-from explorer.deep.resnet import MEAN, STD
-from explorer.deep.yolo import ANCHORS_A_SCALE, Yolo
+from explorer.deep.resnet import MEAN, STD, resnet_of
+from explorer.deep.state_dicts import read_state_dict
+from explorer.deep.yolo import ANCHORS_A_SCALE, Yolo, small_yolo, yolo_on
 from explorer.deep.yolo_loss import anchors_for, detection_loss
 from explorer.progress import Report, silent
+from explorer.sources import pretrained
 from explorer.sources.boxed_frames import IGNORED, Labelled
+from explorer.sources.files import File
 from explorer.spiking.calibration import with_fidelity
 from explorer.spiking.detector import Detector
 
@@ -35,6 +40,24 @@ def train_detector(
     features = max(index for index in network.spiking if network.nodes[index].name.startswith(stage))
     network = with_fidelity(network, sample, float_network)
     return Detector(network, float_network, labelled.class_names, lessons.anchors, module.strides, features)
+
+
+def untrained(backbone: str, device: str, seed: int, report: Report, classes: int) -> Yolo:
+    """`backbone` is small, a pretrained ResNet's name, or the path of a ResNet's state dict."""
+    try:
+        torch.ones(1, device=device).item()
+    except Exception as error:  # each back end has an error of its own
+        raise ValueError(f"device: torch cannot use {device}: {str(error).splitlines()[0][:200]}") from error
+    torch.manual_seed(seed)
+    if backbone == "small":
+        return small_yolo(classes).to(device)
+    if backbone in pretrained.REPOSITORIES:
+        file = pretrained.weights(backbone, report)
+    elif (path := Path(backbone).expanduser()).is_file():
+        file = File(path.name, path)
+    else:
+        raise ValueError(f"backbone: {backbone} is not small, {', '.join(pretrained.REPOSITORIES)} or a file.")
+    return yolo_on(resnet_of(read_state_dict(file), file.name), classes).to(device)
 
 
 def check_size(size: int, strides: tuple[int, ...]) -> None:

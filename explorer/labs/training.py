@@ -133,6 +133,9 @@ Spectrum     of the class as a function of uniform random bits, held for T steps
             from explorer.deep.training import find_device
 
             find_device(self.device)
+        origin = getattr(self.data, "origin", None)
+        if self.save and isinstance(origin, Path) and Path(self.save).resolve() == origin.resolve():
+            raise ValueError(f"save: {origin.name} is the data, which would be lost. Choose another name.")
         examples = reading.open_examples(self.data, self.steps, self.coding, self.size, report)
         chosen = plan(self, examples.train.shape, len(examples.train), len(examples.classes))
         chosen.require_memory()

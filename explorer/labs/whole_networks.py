@@ -48,4 +48,5 @@ def noting_scale(ensemble: Ensemble, least: float, greatest: float) -> Ensemble:
     if not ensemble.whole or -1 <= least <= greatest <= 1:
         return ensemble
     note = f"The inputs run from {least:g} to {greatest:g}, and were scaled to [{ensemble.neuron.low}, 1]."
+    note += " Training scales a table by column and makes bits of pixels: for its networks, give its test-inputs.npy."
     return replace(ensemble, whole=replace(ensemble.whole, notes=(*ensemble.whole.notes, note)))

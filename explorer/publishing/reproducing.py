@@ -9,7 +9,8 @@ import xarray as xr
 from explorer.experiment.lab import Lab
 from explorer.labs.papers import EXHIBITS, Papers
 from explorer.progress import Report, silent
-from explorer.publishing.composing import figure, panels
+from explorer.publishing.composing import figure
+from explorer.publishing.plots import panels
 from explorer.publishing.report import report_text
 from explorer.results import storage
 from explorer.sweep.grid import fingerprint

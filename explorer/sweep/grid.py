@@ -6,13 +6,14 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from explorer import __version__
 from explorer.experiment.lab import Lab
-from explorer.experiment.settings import Data
+from explorer.experiment.settings import Data, Destination
 from explorer.results.recipe import InputFile, Recipe
 from explorer.sources.files import File, Folder
 
@@ -32,7 +33,10 @@ class Grid:
             raise ValueError("over must name at least one setting.")
         self.lab = type(lab)
         self.over = {name: self._checked(lab, name, values) for name, values in over.items()}
-        self.base = {name: _pinned(lab, name, value) for name, value in lab.values().items() if name not in over}
+        values = {name: value for name, value in lab.values().items() if name not in over}
+        # Kept from the points, which would all write the one file.
+        self.saves = {n: Path(v) for n, v in values.items() if _writes(lab, n) and v}
+        self.base = {n: None if n in self.saves else _pinned(lab, n, v) for n, v in values.items()}
         if (size := math.prod(self.shape)) > MAX_POINTS:
             raise ValueError(f"over: {size:,} points is above the limit of {MAX_POINTS:,}.")
         self.points: list[Point] = list(product(*map(range, self.shape)))
@@ -88,7 +92,8 @@ class Grid:
         return replace(recipes[0], settings=settings, inputs=inputs, over=over)
 
     def _checked(self, lab: Lab, name: str, values: Iterable[Any]) -> list[Any]:
-        self.lab.setting(name)
+        if _writes(lab, name):
+            raise ValueError(f"over: {name} cannot be swept. Give it one name, and each point adds its own values.")
         if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
             raise ValueError(f"over: {name} needs a list of values, not {str(values)[:60]!r}.")
         checked: list[Any] = []
@@ -112,6 +117,10 @@ def fingerprint(lab: Lab) -> str:
 def _run_key(lab: type[Lab], pinned: Mapping[str, Any]) -> str:
     """A name that changes with anything that could change the run's numbers."""
     return _digest([lab.key(), __version__, pinned])
+
+
+def _writes(lab: Lab, name: str) -> bool:
+    return isinstance(lab.setting(name), Destination)
 
 
 def _pinned(lab: Lab, name: str, value: Any) -> Any:

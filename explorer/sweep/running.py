@@ -15,6 +15,7 @@ from explorer.results import storage
 from explorer.results.variables import warnings_of
 from explorer.sweep.grid import Grid, Point
 from explorer.sweep.joining import join
+from explorer.sweep.saving import check_saves, save_point
 from explorer.sweep.workers import check_place, on_cluster, run_point
 
 
@@ -22,6 +23,7 @@ def sweep(
     lab: Lab,
     over: Mapping[str, Iterable[Any]],
     out: str | Path | None = None,
+    *,
     workers: int | None = None,
     scheduler: str | None = None,
     report: Report = silent,
@@ -43,10 +45,13 @@ def run_grid(
     report: Report = silent,
 ) -> xr.Dataset:
     check_place(workers, scheduler)
+    check_saves(grid)
     path = None if out is None else storage.check_destination(out, (".nc", ".csv"))
     kept = _Kept(grid, path)
     results = {point: result for point in grid.points if (result := kept.get(point)) is not None}
     left, total = [point for point in grid.points if point not in results], len(grid.points)
+    for point, result in results.items():
+        save_point(grid, point, result)
 
     def news(share: float | None, doing: str) -> None:
         report(None if share is None else (len(results) + share) / total, f"{len(results)} of {total} points done")
@@ -58,6 +63,7 @@ def run_grid(
         ) as done:
             for point, content in done:
                 results[point] = kept.put(point, content)
+                save_point(grid, point, results[point])
                 news(0, "")
     result = join(grid, [results[point] for point in grid.points])
     if path:

@@ -5,6 +5,7 @@ import re
 import pytest
 import yaml
 
+import explorer
 from explorer import __version__, labs
 from tests.support import markdown
 from tests.support.browser import ROOT
@@ -15,6 +16,23 @@ README = (ROOT / "README.md").read_text(encoding="utf-8")
 
 def test_the_reference_is_what_the_code_says():
     assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "run `make reference`"
+
+
+def names_used(text):
+    """As `explorer.NAME`, whether imported or written out."""
+    imports = re.findall(r"from (explorer[\w.]*) import ([\w, ]+)", text)
+    used = {f"{module}.{name.strip()}" for module, names in imports for name in names.split(",")}
+    used |= set(re.findall(r"(?<![-\w/])explorer(?:\.[A-Za-z]\w*)++(?! import)", text))
+    return used | {f"explorer.{name}" for name in re.findall(r"\blabs\.[A-Z][a-z]+", text)}
+
+
+def test_the_manual_and_the_lessons_use_each_public_name_and_no_other():
+    pages = [page for page in markdown.PAGES if page.stem not in ("reference", "architecture")]
+    texts = [path.read_text(encoding="utf-8") for path in (*pages, *(ROOT / "notebooks").glob("*.ipynb"))]
+    used = set().union(*(names_used(text.replace("\\n", "\n")) for text in texts)) - {"explorer.labs"}
+    listed = re.findall(r"^\| `(explorer\.[\w.]+)", reference.PAGE.read_text(encoding="utf-8"), re.MULTILINE)
+    assert used == set(listed)
+    assert {name.split(".")[1] for name in listed} == set(explorer.__all__)
 
 
 def test_the_readme_leads_to_every_page_and_the_course_to_every_lesson():

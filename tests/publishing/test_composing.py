@@ -12,6 +12,7 @@ from PIL import Image
 import explorer
 from explorer import labs
 from explorer.cli import main
+from explorer.publishing.plots import panels
 from explorer.results import storage
 from tests.support.printing import faults
 
@@ -133,10 +134,23 @@ def test_apart_gives_each_run_a_named_panel(saved, tmp_path):
     assert "(b) Cost: two" in (tmp_path / "f.txt").read_text(encoding="utf-8")
 
 
+def test_results_of_different_labs_each_get_the_panels_that_they_have(saved, tmp_path):
+    storage.save(labs.Neuron().run(), "n.nc")
+    command = "figure n.nc a.nc --apart --name tracer,by_step --pick level=0.02 --out f.txt"
+    assert main(command.split()) == 0
+    caption = (tmp_path / "f.txt").read_text(encoding="utf-8")
+    assert "(a) Tracer" in caption and "(b) By step, at ν = 0.02: " in caption and "(c)" not in caption
+    with pytest.raises(ValueError, match="Neuron has none of those figures"):
+        panels(["n.nc", "a.nc"], ["by_step"], apart=True)
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
         ("a.nc b.nc --label one", "one for each run"),
+        ("a.nc b.nc --name clean_raster", "With --apart"),
+        ("a.nc b.nc --name sop,rest --apart", "No result has a figure named 'rest'"),
+        ("a.nc --grey", "unrecognized"),
         ("a.nc --pick rate=3", "no 'rate' to pick"),
         ("a.nc --pick level", "a name and a number"),
         ("a.nc --name all --size slide", "two rows"),

@@ -15,7 +15,7 @@ from explorer import labs
 from explorer.cli import main
 from explorer.labs.papers import EXHIBITS, trained_networks
 from explorer.labs.papers.claims import Claim, Interval
-from explorer.publishing.composing import panels
+from explorer.publishing.plots import panels
 from explorer.publishing.reproducing import reproduce
 from explorer.results import storage
 from tests.support.printing import faults

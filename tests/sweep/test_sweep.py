@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import explorer
 from explorer import cli, labs
 from explorer.checks import DoubtfulResult
 from explorer.figures.export import export
@@ -139,6 +140,21 @@ def test_a_sweeps_chart_holds_its_numbers_and_is_remade_from_itself(tmp_path):
     (tmp_path / "rows.npy").unlink()
     assert cli.main(["figure", "s.nc", "--out", "a.svg"]) == cli.main(["figure", "a.svg", "--out", "b.svg"]) == 0
     assert (tmp_path / "a.svg").read_bytes() == (tmp_path / "b.svg").read_bytes()
+
+
+def test_each_point_saves_its_own_weights_even_when_it_is_not_run_again(tmp_path):
+    data = {"x": ROWS, "y": np.arange(30) % 2}
+    training = labs.Training(data=data, layers=2, steps=20, epochs=1, trials=20, samples=0, save="net.safetensors")
+    for _ in range(2):
+        sweep(training, {"width": [3, 5]}, "s.nc")
+        saved = sorted(tmp_path.glob("*.safetensors"))
+        widths = {path.name: explorer.load(path).shapes[1][2] for path in saved}
+        assert widths == {"net-width=3.safetensors": 3, "net-width=5.safetensors": 5}
+        saved[0].unlink()
+    with pytest.raises(ValueError, match="save cannot be swept"):
+        sweep(training, {"save": ["a.nir", "b.nir"]})
+    with pytest.raises(ValueError, match=r"save: in a sweep .* \.safetensors or \.nir"):
+        sweep(labs.Training(save="net.npz"), {"width": [3, 5]})
 
 
 def test_a_points_warning_says_which_point():

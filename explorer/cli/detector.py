@@ -1,29 +1,29 @@
-"""`spike-explorer train-detector`. Its defaults remake the shipped `yolo`. torch is loaded only once it runs."""
+"""`train-detector`. Its defaults remake the shipped `yolo`. torch is loaded only once it runs."""
 
 import argparse
 import math
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from explorer.checks import require_frame_size
-from explorer.deep.state_dicts import read_state_dict
+from explorer.cli.terminal import progress_bar
 from explorer.measures.detector_scores import float_and_quantised_ap50
 from explorer.progress import Report
 from explorer.results.storage import check_destination
-from explorer.sources import boxed_frames, pretrained
+from explorer.sources import boxed_frames
 from explorer.sources.boxed_frames import Labelled
 from explorer.sources.detector_file import read_detector, save_detector
 from explorer.sources.files import File, Folder, from_path
 
-if TYPE_CHECKING:
-    from explorer.deep.yolo import Yolo
-
 _SHOWN, _MOST_EPOCHS = 120_000, 300  # frames that float training shows, unless that takes more epochs than this
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_commands(commands: Any) -> None:
+    parser = commands.add_parser("train-detector", help="train a spiking YOLO on drive or on your labelled frames")
+    parser.set_defaults(action=_train_detector)
     add = parser.add_argument
     add("--out", required=True, metavar="FILE", help="a .safetensors file, for the Tracking and Video labs")
     add("--source", default="drive", help="a video or a folder of frames; default: drive, which knows its boxes")
@@ -46,11 +46,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, help="for the first weights and the batches; default: 0")
 
 
-def run(options: argparse.Namespace, report: Report) -> str:
+def _train_detector(options: argparse.Namespace) -> None:
+    with progress_bar() as report:
+        summary = _train(options, report)
+    print(summary)
+
+
+def _train(options: argparse.Namespace, report: Report) -> str:
     """Train and save a detector, and say how well it does on frames that it has not seen."""
     from explorer.deep.conversion import st_bif
     from explorer.deep.fitting import Training
-    from explorer.deep.yolo_training import check_size, train_detector
+    from explorer.deep.yolo_training import check_size, train_detector, untrained
 
     out, small = check_destination(options.out, (".safetensors",)), options.backbone == "small"
     size = (160 if small else 416) if options.size is None else options.size
@@ -68,14 +74,15 @@ def run(options: argparse.Namespace, report: Report) -> str:
         quantised = Training(options.quantised_epochs or 0, rate, **shared)
     except ValueError as error:
         raise ValueError(f"quantised_{error}") from error
-    check_size(size, _module(options, 1, report).strides)  # before the frames, which take much longer
+    start = partial(untrained, options.backbone, options.device, options.seed, report)
+    check_size(size, start(1).strides)  # before the frames, which take much longer
 
     labelled, held_out = _frames(options, size, report)
     if options.epochs is None:
         in_float = replace(in_float, epochs=min(math.ceil(_SHOWN / len(labelled.frames)), _MOST_EPOCHS))
     if options.quantised_epochs is None:
         quantised = replace(quantised, epochs=math.ceil(in_float.epochs / 15))
-    module = _module(options, len(labelled.class_names), report)
+    module = start(len(labelled.class_names))
     save_detector(train_detector(module, labelled, in_float, quantised, options.s_max, report), out)
 
     said = f"Trained on {len(labelled.frames):,} frames to find {', '.join(labelled.class_names)}; saved in {out}."
@@ -86,28 +93,6 @@ def run(options: argparse.Namespace, report: Report) -> str:
         f"{said}\nAP50 on {len(held_out.frames):,} frames held out: {scores[0]:.3f} in float, "
         f"{scores[1]:.3f} quantised at S_max {options.s_max}."
     )
-
-
-def _module(options: argparse.Namespace, classes: int, report: Report) -> "Yolo":
-    import torch
-
-    from explorer.deep.resnet import resnet_of
-    from explorer.deep.yolo import small_yolo, yolo_on
-
-    try:
-        torch.ones(1, device=options.device).item()
-    except Exception as error:  # each back end has an error of its own
-        raise ValueError(f"device: torch cannot use {options.device}: {str(error).splitlines()[0][:200]}") from error
-    torch.manual_seed(options.seed)
-    if options.backbone == "small":
-        return small_yolo(classes).to(options.device)
-    if options.backbone in pretrained.REPOSITORIES:
-        file = pretrained.weights(options.backbone, report)
-    elif (path := Path(options.backbone).expanduser()).is_file():
-        file = File(path.name, path)
-    else:
-        raise ValueError(f"backbone: {options.backbone} is not small, {', '.join(pretrained.REPOSITORIES)} or a file.")
-    return yolo_on(resnet_of(read_state_dict(file), file.name), classes).to(options.device)
 
 
 def _frames(options: argparse.Namespace, size: int, report: Report) -> tuple[Labelled, Labelled]:
