@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import gammaln, owens_t, xlog1py, xlogy
+from scipy.special import gammaln, owens_t
 
 from explorer.measures.perturbations import exact_count
 
@@ -63,9 +63,10 @@ def _binomials(size: int, shares: np.ndarray, chances: np.ndarray) -> tuple[np.n
     reach = 8 * np.sqrt(size * shares * (1 - shares)) + 16
     least = np.maximum(size * shares - reach, 0).astype(int)
     counts = least[:, None] + np.arange(min(int(2 * reach.max()), size) + 1)
-    inside, share = np.minimum(counts, size), shares[:, None]
-    ways = gammaln(size + 1) - gammaln(inside + 1) - gammaln(size - inside + 1)
-    each = np.exp(ways + xlogy(inside, share) + xlog1py(size - inside, -share)) * (counts <= size)
+    inside, every = np.minimum(counts, size), np.arange(size + 1)
+    ways = gammaln(size + 1) - gammaln(every + 1) - gammaln(size - every + 1)
+    hit, miss = np.log(np.maximum([shares, 1 - shares], 1e-300))[..., None]
+    each = np.exp(ways[inside] + inside * hit + (size - inside) * miss) * (counts <= size)
     mixed = np.bincount(inside.ravel(), (chances[:, None] * each).ravel())
     kept = np.flatnonzero(mixed > 1e-15)
     return kept.astype(float), mixed[kept] / mixed[kept].sum()
