@@ -73,27 +73,49 @@ def compare(
 def _stepped(ensemble: Ensemble, layers: Iterable[np.ndarray], readout: str, raster: bool) -> Comparison:
     widths, counts, rasters = np.array(ensemble.widths[1:]), [], []
     for words, width in zip(layers, widths, strict=True):
-        counts.append([bits.count(words), bits.count(words ^ words[:, :1])])
+        differing = bits.distances(words, words[:, :1])
+        fired = bits.count(words.reshape(*words.shape[:2], -1))
+        counts.append([fired, differing.sum(axis=2), differing[..., 0], differing[..., -1]])
         if raster:
             rasters.append(bits.unpack(words[0, :, :RASTER_STEPS], min(width, RASTER_NEURONS)))
-    fired, differing = np.stack(counts, axis=-1)  # samples × runs × steps × layers
+    fired, changed, first, last = np.stack(counts, axis=-1)  # samples × runs × layers
     if readout == "class":
-        classes = np.cumsum(bits.unpack(words, width), axis=2, dtype=np.int32).argmax(axis=-1)
+        classes = np.empty(words.shape[:3], np.int64)
+        _leaders(words, np.empty(width, np.int64), classes)
         by_step = classes[:, 1:] != classes[:, :1]
     else:
-        by_step = differing[:, 1:, :, -1] / width
-    rate = fired[:, 0].mean(axis=1) / widths
+        by_step = differing[:, 1:] / width
+    rate = fired[:, 0] / words.shape[2] / widths
     return Comparison(
         by_step,
-        differing[:, 1:, -1] / widths,
-        differing[:, 1:, 0] / widths,
-        fired[:, 1:].sum(axis=2) @ ensemble.fan_outs,
-        differing[:, 1:].sum(axis=2) @ ensemble.fan_outs,
+        last[:, 1:] / widths,
+        first[:, 1:] / widths,
+        fired[:, 1:] @ ensemble.fan_outs,
+        changed[:, 1:] @ ensemble.fan_outs,
         rate,
         rate,
-        *_ties(bits.unpack(words[:, 0], width).sum(axis=1, dtype=np.int32)),
+        *_ties(bits.totals(words[:, 0], width)),
         np.concatenate(rasters, axis=-1).astype(np.int8) if raster else None,
     )
+
+
+@kernel
+def _leaders(words: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> None:
+    """After each step, the neuron that has fired most. A score is its count, less a part that breaks ties by index."""
+    width = len(scores)
+    for sample in range(words.shape[0]):
+        for run in range(words.shape[1]):
+            for neuron in range(width):
+                scores[neuron] = -neuron
+            best = leader = 0
+            for step in range(words.shape[2]):
+                for word in range(words.shape[3]):
+                    left = words[sample, run, step, word]
+                    while left:
+                        neuron, left = 64 * word + bits.lowest(left), left & (left - np.uint64(1))
+                        scores[neuron] += width
+                        leader, best = neuron if scores[neuron] > best else leader, max(best, scores[neuron])
+                classes[sample, run, step] = leader
 
 
 def _wired(circuit: Circuit, inputs: np.ndarray, steps: int, readout: str, raster: bool) -> Comparison:

@@ -8,15 +8,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from explorer.measures.intervals import Tally
-from explorer.measures.sensitivity import Sampler
+from explorer.measures.sensitivity import Check, Sampler
 from explorer.measures.tabulation import Tabulated
 from explorer.sources.truth_tables import tribe_size
 from explorer.spiking.threads import in_order
 
 LEAST_INFLUENCE_SAMPLES = 32
 _PIECE = 1_000_000  # input bits in a block
-
-Check = Callable[[], None]
 
 
 class Probed(NamedTuple):

@@ -22,9 +22,12 @@ from explorer.spiking.threads import in_order, thread_count
 
 LEAST_TRIALS = 16  # before a standard error is trusted to end the run
 METHODS = ("auto", "explicit", "gram")
-_PIECE = 500_000  # neuron-steps that are run at once
+_PIECE = 500_000  # neuron-steps. Changing it changes which numbers a seed gives
 _FOOTPRINT = 5e8  # bytes
 _BLOCK = 0.02  # seconds of work in a block, as `costs` guesses them
+
+Check = Callable[[], None]  # raises if the result is no longer wanted
+Source = Chain | Circuit | np.random.Generator  # a network, or what `gram` draws one's currents from
 
 
 class Progress(NamedTuple):
@@ -118,9 +121,7 @@ class Sampler:
             spread = 0.45 / self._samples(self.method) ** 0.4
         return self.cost.seconds * (trials or max(LEAST_TRIALS, (spread / precision) ** 2))
 
-    def tallies(
-        self, trials: int | None, precision: float, still_wanted: Callable[[], None]
-    ) -> Generator[Progress, None, None]:
+    def tallies(self, trials: int | None, precision: float, still_wanted: Check) -> Generator[Progress, None, None]:
         """After each block, until `trials` have run or else every standard error is below `precision`."""
 
         def run(first: int) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
@@ -149,6 +150,13 @@ class Sampler:
         ones = generator.integers(2, size=(samples, self.frames, self.ensemble.widths[0]), dtype=bool)
         return np.where(ones, np.float32(1), np.float32(self.ensemble.neuron.low))
 
+    @cached_property
+    def _piece(self) -> int:
+        """Trials whose layers the cache holds. A circuit takes a few steps at a time, so a whole block fits."""
+        steps = self.frames if self.ensemble.neuron.bipolar else self.steps
+        fitting = _PIECE // ((len(self.levels) + 1) * steps * max(self.ensemble.widths[1:]))
+        return self.block if self.ensemble.circuit else max(1, fitting)
+
     def _samples(self, method: str) -> int:
         """Inputs in each trial. A class is one bit an input, and a drawn network is worth more than that."""
         drawn = method == "explicit" and not self.ensemble.fixed and self.perturbation != "greedy"
@@ -166,22 +174,15 @@ class Sampler:
         seconds, size = costs.explicit(self.ensemble, runs * self._samples(method), steps, frames)
         return costs.Cost(seconds + searched, size)
 
-    def _run(
-        self, first: int, trials: int, still_wanted: Callable[[], None]
-    ) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
+    def _run(self, first: int, trials: int, still_wanted: Check) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
         ensemble, samples = self.ensemble, self._samples(self.method)
         generator = np.random.Generator(np.random.SFC64((ensemble.seed, 1, first, self.stream)))
-        steps = self.frames if ensemble.neuron.bipolar else self.steps
-        together = max(1, _PIECE // ((len(self.levels) + 1) * steps * max(ensemble.widths[1:])))
-        if ensemble.circuit:  # it takes a few steps at a time, so a whole block fits
-            together = trials
-        together = together if ensemble.fixed or self.method == "gram" else 1
+        together = trials if ensemble.fixed else self._piece if self.method == "gram" else 1
         parts, raster = [], None
         for trial in range(first, first + trials, together):
             still_wanted()
             network = generator if self.method == "gram" else ensemble.draw(trial + (self.stream << 32))
-            clean = self.clean_inputs(generator, samples * min(together, first + trials - trial))
-            inputs = np.concatenate([clean[:, None], self._perturbed(clean, network, generator, still_wanted)], axis=1)
+            inputs = self._inputs(min(together, first + trials - trial), network, generator, still_wanted)
             if self.activation and not isinstance(network, Circuit):
                 parts.append(
                     {"sensitivity": baseline_changes(ensemble, network, inputs, self.activation, self.readout)}
@@ -193,12 +194,16 @@ class Sampler:
         rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         return {name: row.reshape(-1, samples, *row.shape[1:]).mean(axis=1) for name, row in rows.items()}, raster
 
+    def _inputs(self, trials: int, network: Source, generator: np.random.Generator, still_wanted: Check) -> np.ndarray:
+        """Samples × runs × frames × features, where run 0 is the clean one. They are drawn a piece at a time."""
+        pieces = []
+        for first in range(0, trials, self._piece):
+            clean = self.clean_inputs(generator, self._samples(self.method) * min(self._piece, trials - first))
+            pieces.append(np.hstack([clean[:, None], self._perturbed(clean, network, generator, still_wanted)]))
+        return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+
     def _perturbed(
-        self,
-        clean: np.ndarray,
-        network: Chain | Circuit | np.random.Generator,
-        generator: np.random.Generator,
-        still_wanted: Callable[[], None],
+        self, clean: np.ndarray, network: Source, generator: np.random.Generator, still_wanted: Check
     ) -> np.ndarray:
         """Samples × levels × frames × features."""
         kind, low = self.perturbation, self.ensemble.neuron.low

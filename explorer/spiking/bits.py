@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from explorer.spiking.compiled import kernel
@@ -12,7 +13,12 @@ from explorer.spiking.compiled import kernel
 
 def padded(width: int) -> int:
     """The neurons in a whole number of words."""
-    return -(-width // 64) * 64
+    return width + -width % 64
+
+
+def zeros(shape: tuple[int, ...], width: int) -> np.ndarray:
+    """That shape × the words of `width` silent neurons."""
+    return np.zeros((*shape, padded(width) // 64), np.uint64)
 
 
 def pack(fired: np.ndarray) -> np.ndarray:
@@ -37,9 +43,25 @@ def _octets(low: int, dtype: np.dtype) -> np.ndarray:
 
 
 def count(words: np.ndarray) -> np.ndarray:
-    counts = np.empty(words.shape[:-1], np.int64)
-    _count(words.reshape(-1, words.shape[-1]), counts.reshape(-1))
+    """How many neurons fired, for each row of words."""
+    rows = words.reshape(1, 1, -1, words.shape[-1])
+    return distances(rows, np.zeros_like(rows[:, :, :1])).reshape(words.shape[:-1])
+
+
+def distances(words: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Of samples × runs × steps × words: how many neurons differ in `others`, whose one run or step may serve all."""
+    counts = np.empty(words.shape[:3], np.int64)
+    _distances(np.ascontiguousarray(words), np.ascontiguousarray(others), counts)
     return counts
+
+
+def totals(words: np.ndarray, width: int) -> np.ndarray:
+    """… × steps × words to … × neurons: how often each fired."""
+    *runs, steps, size = words.shape
+    found = np.zeros((*runs, 64 * size), np.int32)
+    rows = np.ascontiguousarray(words).reshape(-1, steps, size)
+    _totals(rows, np.zeros(steps.bit_length(), np.uint64), found.reshape(-1, size, 64))
+    return found[..., :width]
 
 
 def overlaps(words: np.ndarray) -> np.ndarray:
@@ -58,13 +80,37 @@ def ones(typing: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
+@intrinsic
+def lowest(typing: Any, word: Any) -> Any:
+    """Within a kernel, the index of the lowest set bit of a word that is not 0."""
+    return types.int64(types.uint64), lambda context, builder, _, args: builder.cttz(args[0], cgutils.true_bit)
+
+
 @kernel
-def _count(words: np.ndarray, counts: np.ndarray) -> None:
-    for row in range(len(words)):
-        total = 0
-        for i in range(words.shape[1]):
-            total += ones(words[row, i])
-        counts[row] = total
+def _distances(words: np.ndarray, others: np.ndarray, counts: np.ndarray) -> None:
+    for sample in range(words.shape[0]):
+        for run in range(words.shape[1]):
+            for step in range(words.shape[2]):
+                other = others[sample, min(run, others.shape[1] - 1), min(step, others.shape[2] - 1)]
+                total = 0
+                for i in range(len(other)):
+                    total += ones(words[sample, run, step, i] ^ other[i])
+                counts[sample, run, step] = total
+
+
+@kernel
+def _totals(words: np.ndarray, digits: np.ndarray, found: np.ndarray) -> None:
+    """64 counters at once, with a word for each of their binary digits."""
+    for run in range(len(words)):
+        for i in range(words.shape[2]):
+            for step in range(words.shape[1]):
+                carry = words[run, step, i]
+                for place in range(len(digits)):
+                    digits[place], carry = digits[place] ^ carry, digits[place] & carry
+            for place in range(len(digits)):
+                digit, digits[place] = np.int64(digits[place]), 0
+                for bit in range(64):
+                    found[run, i, bit] += (digit >> bit & 1) << place
 
 
 @kernel

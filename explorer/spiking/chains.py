@@ -1,11 +1,11 @@
 """Dense layers in a row, run on many inputs at once: the fast path for weights that are given or drawn.
 
 It goes layer by layer: one product over all steps, then one loop for the neurons. Inputs are shaped
-samples × runs × frames × features. A single frame is held for all the steps, so its product is made once, and
-where a sample's runs differ little from its first, only the differences are passed on.
+samples × runs × frames × features. A single frame is held for all the steps, so its product is made once. Where
+spikes are much alike from step to step or from run to run, `differences` takes the place of a later product.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,13 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.spiking import bits, differences
-from explorer.spiking.compiled import kernel
+from explorer.spiking.firing import fire
 from explorer.spiking.integer import IntegerNetwork
 from explorer.spiking.network import Dense, Network
 from explorer.spiking.neurons import Neuron
 from explorer.spiking.stream import Stream
 
 _PIECE = 300_000  # neuron-steps of one layer that the cache holds
+_ROWS = 1000  # of a matrix product, which pay for its going through the weights
 
 
 class Response(NamedTuple):
@@ -54,52 +55,64 @@ class Chain:
 
     @cached_property
     def _matrices(self) -> list[np.ndarray]:
-        """Inputs × outputs. Weights that float32 holds exactly, as it does torch's, are multiplied in it."""
+        """Inputs × outputs."""
         weights = [layer.weight for layer in self.layers]
         if all(weight.dtype == np.float32 for weight in weights):
             return [weight.T for weight in weights]
-        narrow = all(np.abs(w).max() < 1e18 and np.array_equal(w, w.astype(np.float32)) for w in weights)
-        return [np.ascontiguousarray(weight.T, np.float32 if narrow else np.float64) for weight in weights]
+        dtype = narrowest(weights)
+        return [np.ascontiguousarray(weight.T, dtype) for weight in weights]
 
     @cached_property
-    def _padded(self) -> list[np.ndarray]:
-        return [differences.padded(matrix) for matrix in self._matrices[1:]]
+    def _panels(self) -> list[np.ndarray]:
+        return [differences.panels(matrix, self.neuron.low) for matrix in self._matrices[1:]]
 
     def firings(self, inputs: np.ndarray, steps: int) -> Iterator[np.ndarray]:
         """For each LIF or sLIF layer, samples × runs × steps × words of packed bits."""
-        fired, low = np.empty(0), self.neuron.low
-        for index, (matrix, layer) in enumerate(zip(self._matrices, self.layers, strict=True)):
-            if index and differences.worthwhile(fired, matrix):
-                current = differences.currents(fired, self._padded[index - 1], low)
+        yield (fired := self._multiply(0, inputs, steps))
+        for index, (weight, bias) in enumerate(self.layers[1:], 1):
+            if not self.recurrent and (plan := differences.plan(fired, weight.shape[1])):
+                fired = differences.pass_on(fired, plan, self._panels[index - 1], bias, len(weight), self.neuron)
             else:
-                values = bits.spread(fired, len(matrix), low, matrix.dtype) if index else inputs.astype(matrix.dtype)
-                current = values.reshape(-1, len(matrix)) @ matrix
-            current = current.reshape(len(inputs) * inputs.shape[1], -1, current.shape[-1])
-            if self.recurrent:
-                charge = current[..., : len(layer.weight)] + layer.bias
-                fired = _fire_recurrent(charge, self.recurrent[index], self.neuron, steps)
-            else:
-                fired = fire(current, np.full(len(layer.weight), layer.bias, float), self.neuron, steps)
-            fired = fired.reshape(*inputs.shape[:2], steps, -1)
+                fired = self._multiply(index, fired, steps)
             yield fired
+
+    def _multiply(self, index: int, fed: np.ndarray, steps: int) -> np.ndarray:
+        """A layer's firings by a matrix product, with the inputs or the firings before it."""
+        matrix, bias = self._matrices[index], self.layers[index].bias
+        runs, parts = fed.reshape(-1, *fed.shape[2:]), []
+        frames = steps if self.recurrent else fed.shape[2]
+        together = max(1, _PIECE // matrix.shape[1] // frames, _ROWS // frames)
+        for first in range(0, len(runs), together):
+            piece = runs[first : first + together]
+            if index:
+                piece = bits.spread(piece, len(matrix), self.neuron.low, matrix.dtype)
+            current = piece.reshape(-1, len(matrix)).astype(matrix.dtype, copy=False) @ matrix
+            current = current.reshape(*piece.shape[:2], -1)
+            if self.recurrent:
+                parts.append(_fire_recurrent(current + bias, self.recurrent[index], self.neuron, steps))
+            else:
+                parts.append(fire(current, bias, self.neuron, steps))
+        return np.concatenate(parts).reshape(*fed.shape[:2], steps, -1)
 
     def respond(self, inputs: np.ndarray, steps: int) -> Response:
         """To rows × features, each held for `steps`, or for ST-BIF fed once and left to settle."""
         if self.neuron.bipolar:
             rows, answer = max(1, 8 * _PIECE // (self.neuron.s_max * max(self.widths))), self._settle
         else:
-            rows, answer = max(1, _PIECE // max(steps * max(self.widths[1:]), self.widths[0])), self._step
+            rows, answer = max(1, _PIECE // max(-(-steps // 8) * max(self.widths[1:]), self.widths[0])), self._step
         pieces = [answer(inputs[first : first + rows], steps) for first in range(0, len(inputs), rows)]
         return Response(*map(np.concatenate, zip(*pieces, strict=True)))
 
     def _step(self, inputs: np.ndarray, steps: int) -> Response:
         layers, low = [fired[0] for fired in self.firings(inputs[None, :, None], steps)], self.neuron.low
-        rates = np.stack([bits.count(fired).mean(axis=1) for fired in layers], axis=1) / self.widths[1:]
-        output = bits.unpack(layers[-1], self.widths[-1])
+        rates = (
+            np.stack([bits.count(fired.reshape(len(fired), -1)) for fired in layers], axis=1) / steps / self.widths[1:]
+        )
         fed = steps * inputs
         if len(layers) > 1:
-            fed = low * steps + (1 - low) * bits.unpack(layers[-2], self.widths[-2]).sum(axis=1, dtype=np.int32)
-        return Response(output[:, -1], output.sum(axis=1, dtype=np.int32), fed @ self._matrices[-1], rates, rates)
+            fed = low * steps + (1 - low) * bits.totals(layers[-2], self.widths[-2])
+        last, counts = bits.unpack(layers[-1][:, -1], self.widths[-1]), bits.totals(layers[-1], self.widths[-1])
+        return Response(last, counts, fed @ self._matrices[-1], rates, rates)
 
     def _settle(self, inputs: np.ndarray, steps: int) -> Response:
         network = Network.chain(self.layers, self.neuron, batch=len(inputs))
@@ -116,37 +129,10 @@ class Chain:
         )
 
 
-def fire(current: np.ndarray, bias: np.ndarray, neuron: Neuron, steps: int) -> np.ndarray:
-    """Runs × frames × neurons of current to runs × steps × words of firings. Each neuron has a `bias`."""
-    fired = np.zeros((len(current), steps, bits.padded(len(bias))), np.uint8)
-    rule = float(neuron.threshold), float(neuron.beta), neuron.reset == "zero"
-    _fire(current, bias, *rule, np.empty(len(bias)), fired)
-    return bits.pack(fired)
-
-
-@kernel
-def _fire(
-    current: np.ndarray,
-    bias: np.ndarray,
-    threshold: float,
-    beta: float,
-    to_zero: bool,
-    potential: np.ndarray,
-    fired: np.ndarray,
-) -> None:
-    """`Neuron.step` for each run in turn. Its reset is written as what a firing keeps and what it loses."""
-    keeps, loses = (0.0, 0.0) if to_zero else (beta, threshold)
-    for run in range(len(current)):
-        for i in range(len(potential)):
-            potential[i] = 0.0
-        for step in range(fired.shape[1]):
-            charge, spikes = current[run, min(step, current.shape[1] - 1)], fired[run, step]
-            limit = threshold if step else np.inf  # nothing fired before the first step, even with θ = 0
-            for i in range(len(potential)):
-                before = potential[i] >= limit
-                value = (keeps if before else beta) * potential[i] + (charge[i] + bias[i]) - (loses if before else 0.0)
-                potential[i] = value
-                spikes[i] = value >= threshold
+def narrowest(weights: Iterable[np.ndarray]) -> np.dtype:
+    """The type to multiply in: float32 if it holds the weights exactly, as it does torch's, and no sum overflows."""
+    narrow = all(np.abs(w).max() < 1e18 and np.array_equal(w, w.astype(np.float32)) for w in weights)
+    return np.dtype(np.float32 if narrow else np.float64)
 
 
 def _fire_recurrent(current: np.ndarray, weight: np.ndarray, neuron: Neuron, steps: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from math import prod
 
 import numpy as np
 
-from explorer.spiking.chains import Response
+from explorer.spiking.chains import Response, narrowest
 from explorer.spiking.lif import Activity, Stepper
 from explorer.spiking.network import Dense, Layer, Network, Synapses
 from explorer.spiking.neurons import Neuron
@@ -53,10 +53,7 @@ class Circuit:
 
     @cached_property
     def _stepper(self) -> Stepper:
-        """Weights that float32 holds exactly, as it does torch's, are multiplied in it."""
-        weights = (synapses.weight for synapses in self.synapses if synapses.counted)
-        narrow = all(np.abs(w).max() < 1e18 and np.array_equal(w, w.astype(np.float32)) for w in weights)
-        return Stepper(self.network, np.dtype(np.float32 if narrow else np.float64))
+        return Stepper(self.network, narrowest(synapses.weight for synapses in self.synapses if synapses.counted))
 
     def run(self, inputs: np.ndarray, steps: int) -> Iterator[list[Activity]]:
         """`Stepper.run`, on runs × frames × features."""

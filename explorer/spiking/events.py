@@ -4,13 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from explorer.spiking import differences
 from explorer.spiking.compiled import kernel
-from explorer.spiking.differences import NARROW, WIDE, add_rows
 from explorer.spiking.maps import project
 from explorer.spiking.network import Synapses
+from explorer.spiking.vectors import add_rows, aligned, load, store
 from explorer.spiking.wiring import Shape, Taps, Window
 
+_NARROW, _WIDE = 16, 128  # neurons whose sums are held in registers at once
 _SPARSE = 0.08  # the share of active values below which this beats a dense layer's matrix product
 _FEW = 20_000  # weights, which a matrix product goes through sooner than their inputs can be looked at
 
@@ -59,7 +59,9 @@ class Projection:
         blocks[:, np.arange(channels), np.arange(channels) // (channels // groups)] = self._weight.reshape(
             -1, channels, each
         )
-        return differences.padded(blocks.reshape(-1, groups * each))
+        matrix = aligned((tall * wide * channels, groups * each + -groups * each % _NARROW), blocks.dtype)
+        matrix[:, : groups * each] = blocks.reshape(len(matrix), -1)
+        return matrix
 
     @cached_property
     def _taps(self) -> list[np.ndarray]:
@@ -103,7 +105,7 @@ def _gather(
     """List each map's active values by position, then sum for each output the weights of those in its window."""
     _, height, across, channels = values.shape
     width = matrix.shape[1]
-    wide = width - width % WIDE
+    wide = width - width % _WIDE
     for row in range(len(values)):
         found = 0
         for y in range(height):
@@ -131,7 +133,7 @@ def _gather(
                                 scales[np.uint64(count)] = gain * sizes[np.uint64(event)]
                                 count, event = count + 1, event + 1
                 target, rest = result[row, y * len(columns) + x], at_rest[y * len(columns) + x]
-                for lane in range(0, wide, WIDE):
-                    add_rows(target, rest, lane, matrix, chosen, scales, count, WIDE)
-                for lane in range(wide, width, NARROW):
-                    add_rows(target, rest, lane, matrix, chosen, scales, count, NARROW)
+                for lane in range(0, wide, _WIDE):
+                    store(target, lane, add_rows(load(rest, lane, _WIDE), matrix, lane, chosen, scales, 0, count))
+                for lane in range(wide, width, _NARROW):
+                    store(target, lane, add_rows(load(rest, lane, _NARROW), matrix, lane, chosen, scales, 0, count))

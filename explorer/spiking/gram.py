@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.spiking import bits
-from explorer.spiking.chains import fire
 from explorer.spiking.ensemble import Ensemble
+from explorer.spiking.firing import fire
 from explorer.spiking.normals import normals
 
 _PIECE = 200_000  # currents that the cache holds
@@ -70,9 +70,8 @@ def firings(ensemble: Ensemble, inputs: np.ndarray, steps: int, generator: np.ra
         piece, parts = bits.padded(max(256, _PIECE // (samples * runs * steps))), []
         for first in range(0, width, piece):
             current = _currents(mixture, size := min(piece, width - first), generator)
-            bias = np.full(size, ensemble.bias, float)
-            parts.append(fire(current.reshape(samples * runs, -1, size), bias, neuron, steps))
-        fired = np.concatenate(parts, axis=-1).reshape(samples, runs, steps, -1)
+            parts.append(fire(current.reshape(samples, runs, -1, size), ensemble.bias, neuron, steps))
+        fired = np.concatenate(parts, axis=-1)
         yield fired
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from explorer.progress import Report, silent
 from explorer.spiking.compiled import kernel
 from explorer.spiking.events import Projection
+from explorer.spiking.firing import advance
 from explorer.spiking.maps import pool
 from explorer.spiking.network import Layer, MaxPool, Network
 from explorer.spiking.nodes import Dynamics
@@ -153,16 +154,14 @@ def _integrate(
     emitted: np.ndarray,
     membrane: np.ndarray,
 ) -> None:
-    """`Neuron.step` over steps × runs × neurons. Its reset is written as what a firing keeps and what it loses."""
+    """Over steps × runs × neurons, each with constants of its own."""
     beta, gain, bias, drift, threshold, keeps, loses = rule[0], rule[1], rule[2], rule[3], rule[4], rule[5], rule[6]
     for run in range(len(state)):
         for step in range(len(emitted)):
             charge, potential, spikes = current[min(step, len(current) - 1), run], state[run], emitted[step, run]
-            going = started or step > 0  # nothing fired before the first step, even with θ = 0
             for i in range(len(potential)):
-                fired, kept, lost, leak = going & (potential[i] >= threshold[i]), keeps[i], loses[i], beta[i]
-                added = gain[i] * (charge[i] + bias[i]) + drift[i]
-                potential[i] = (kept if fired else leak) * potential[i] + added - (lost if fired else 0.0)
+                added, own = gain[i] * (charge[i] + bias[i]) + drift[i], (threshold[i], beta[i], keeps[i], loses[i])
+                potential[i] = advance(potential[i], added, own, started or step > 0)
             for i in range(len(potential)):
                 spikes[i] = 1.0 if potential[i] >= threshold[i] else low
             if len(membrane):

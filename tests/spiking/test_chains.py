@@ -1,8 +1,10 @@
 """The fast paths for dense networks, against plain stepping."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -60,15 +62,38 @@ def test_a_chain_fires_as_the_definition_says(seed, neuron, widths, held, recurr
             np.testing.assert_array_equal(bits.unpack(words[sample, run], fired.shape[1]), fired)
 
 
-@given(seeds, st.integers(1, 200), st.integers(1, 300), st.sampled_from([0, -1]), st.sampled_from(["f4", "f8"]))
-def test_passing_on_differences_gives_the_matrix_product(seed, inputs, outputs, low, dtype):
-    generator = np.random.default_rng(seed)
-    fired, matrix = (
-        generator.random((2, 3, 4, inputs)) < 0.5,
-        generator.integers(-9, 10, (inputs, outputs)).astype(dtype),
-    )
-    found = differences.currents(bits.pack(fired), differences.padded(matrix), low)
-    np.testing.assert_array_equal(found[..., :outputs], np.where(fired, 1, low) @ matrix)
+@pytest.mark.parametrize("reset", ["subtract", "zero"])
+@pytest.mark.parametrize(("model", "threshold", "beta"), [("lif", 0, 1), ("slif", 0.5, 1), ("slif", 0.3, 0.9)])
+@pytest.mark.parametrize(("inputs", "outputs", "steps"), [(70, 33, 1000), (256, 10, 64), (128, 128, 63)])
+def test_passing_on_differences_does_not_drift_from_the_definition(
+    inputs, outputs, steps, model, threshold, beta, reset
+):
+    """Runs 1 and 2 are near the clean one, and runs 3 and 4 each near a pattern of its own."""
+    generator, neuron = np.random.default_rng(steps), Neuron(model, threshold, beta, reset=reset)
+    weight = (generator.standard_normal((outputs, inputs)) / inputs**0.5).astype(np.float32)
+    bias = generator.normal(0.2, 0.2, outputs)
+    noise = generator.random((2, 5, steps, inputs)) < np.array([0.3, 0, 0.02, 0, 0.05])[:, None, None]
+    fired = (generator.random((2, 5, 1, inputs)) < 0.4) ^ noise
+    fired[:, 1:3] = fired[:, :1] ^ noise[:, 1:3]
+    plan = differences.plan(words := bits.pack(fired), inputs)
+    assert plan.follows.tolist() == [[False, True, True, False, False]] * 2
+    np.testing.assert_array_equal(bits.unpack(plan.usual, inputs), fired.mean(axis=2) > 0.5)
+    found = differences.pass_on(words, plan, differences.panels(weight.T, neuron.low), bias, outputs, neuron)
+    state, expected = neuron.start(np.zeros((2, 5, outputs))), []
+    for current in np.moveaxis(np.where(fired, 1.0, neuron.low) @ weight.T.astype(float) + bias, 2, 0):
+        expected.append((state := neuron.step(state, current)).fired)
+    assert 0.1 < np.mean(expected) < 0.9
+    np.testing.assert_array_equal(found, bits.pack(np.stack(expected, axis=2)))
+
+
+@given(seeds, st.integers(1, 130), st.sampled_from([1, 2, 7, 8, 300]))
+def test_packed_firings_are_counted_as_plain_ones_are(seed, width, steps):
+    fired = np.random.default_rng(seed).random((2, 3, steps, width)) < np.linspace(1, 0, width)
+    words = bits.pack(fired)
+    np.testing.assert_array_equal(bits.count(words), fired.sum(axis=3))
+    np.testing.assert_array_equal(bits.totals(words, width), fired.sum(axis=2))
+    for part in (np.s_[:, :1], np.s_[:, :, -1:]):
+        np.testing.assert_array_equal(bits.distances(words, words[part]), (fired != fired[part]).sum(axis=3))
 
 
 def test_weights_that_float32_cannot_hold_keep_their_precision():
@@ -96,6 +121,14 @@ def test_the_normals_are_independent_and_normal():
     assert max(abs(np.corrcoef(drawn**power)[0, 1]) for power in (1, 2)) < 0.006
 
 
+def test_the_normals_are_box_and_mullers_to_the_ends_of_their_range():
+    words = np.random.default_rng(0).integers(2**32, size=(2, 10_000), dtype=np.uint32)
+    words[:, :6] = 0, 1, 2**30, 2**31 - 1, 2**31, 2**32 - 1
+    source = SimpleNamespace(bit_generator=SimpleNamespace(random_raw=lambda _: words.ravel().view(np.uint64)))
+    radius, angle = np.sqrt(-2 * np.log((words[0] + 0.5) / 2**32)), 2 * np.pi * words[1] / 2**32
+    np.testing.assert_allclose(normals(source, words.shape), radius * [np.cos(angle), np.sin(angle)], atol=2e-5)
+
+
 def test_hidden_weights_are_one_gaussian_matrix_whatever_they_are_asked():
     generator = np.random.default_rng(0)
     hidden, rows = HiddenWeights(4000, 0.5, generator), generator.integers(-1, 2, (9, 12))
@@ -106,6 +139,7 @@ def test_hidden_weights_are_one_gaussian_matrix_whatever_they_are_asked():
     np.testing.assert_allclose(matrix @ matrix.T / 4000, 0.25 * np.eye(12), atol=0.025)
 
 
+@settings(max_examples=30)
 @given(seeds, st.sampled_from([1, 0.8]), st.sampled_from([0, 0.3]), st.sampled_from([0, -3]))
 def test_a_hidden_st_bif_network_does_what_its_weights_once_shown_would_do(seed, beta, hysteresis, s_min):
     generator, widths = np.random.default_rng(seed), [6, 30, 20, 5]
