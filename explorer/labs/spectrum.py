@@ -13,15 +13,16 @@ from explorer.experiment.settings import Choice, Data, Integer, Number, Numbers
 from explorer.figures.spectrum import FIGURES
 from explorer.labs.bases.boolean import BooleanSettings
 from explorer.labs.bases.kinds import like
+from explorer.labs.spectrum_result import Summary
 from explorer.labs.whole_networks import described
 from explorer.measures import costs, spectrum
-from explorer.measures.intervals import Tally, with_interval
+from explorer.measures.intervals import Tally
 from explorer.measures.probing import BlackBox, Named, Probe, Probed, RandomNetworks
 from explorer.measures.sensitivity import Sampler
-from explorer.measures.spectrum_bounds import LEVELS, MISS, probing_levels, sampled_lemma_6, tail_bounds
+from explorer.measures.spectrum_bounds import probing_levels
 from explorer.measures.tabulation import Tabulated, answers, tabulate
 from explorer.progress import Report, now_and_then
-from explorer.results.variables import labelled, variable
+from explorer.results.variables import variable
 from explorer.sources import tables
 from explorer.sources.layouts import image_of, pixel_positions
 from explorer.sources.truth_tables import FUNCTIONS, named_table, read_table
@@ -161,7 +162,8 @@ With more than two classes, W sums their indicators' spectra, and NS and Σ infl
     def _tabulated(
         self, functions: Iterator[Tabulated], count: int, shape: Sides, classes: int
     ) -> Iterator[xr.Dataset]:
-        generator, pixels = np.random.default_rng((self.seed, 1)), self._pixels(shape)
+        generator = np.random.default_rng((self.seed, 1))
+        summary = Summary(prod(shape), classes, self.levels, self.epsilon, self._pixels(shape))
         exact, sampled = Tally(), Tally()
 
         def add(function: Tabulated) -> None:
@@ -176,11 +178,13 @@ With more than two classes, W sums their indicators' spectra, and NS and Σ infl
             sampled.add({"changed": spectrum.sample_changes(table, self.levels, -(-_CHECKING // count), generator)})
 
         for _ in now_and_then(map(add, functions)):
-            yield self._exact_result(exact, sampled, classes, pixels)
+            yield summary.exact(exact, sampled, self._activity(exact))
 
     def _bounded(self, probe: Probe, each: float, shape: Sides, classes: int, report: Report) -> Iterator[xr.Dataset]:
         inputs = prod(shape)
         pixels = self._pixels(shape) if self.image or isinstance(probe, BlackBox) else {}  # the others' are uniform
+        summary = Summary(inputs, classes, self.levels, self.epsilon, pixels)
+        spiking = self.table is None and self.function == "network"
 
         def tallies() -> Iterator[Probed]:
             for probed in probe.tallies(self._levels(inputs), self._samples(each), lambda: report(None, "Sampling")):
@@ -189,84 +193,8 @@ With more than two classes, W sums their indicators' spectra, and NS and Σ infl
                     yield probed
 
         for probed in now_and_then(tallies(), 1):
-            yield self._bounded_result(probed, probe.members, inputs, classes, pixels, report)
-
-    def _exact_result(self, exact: Tally, sampled: Tally, classes: int, pixels: dict[str, xr.Variable]) -> xr.Dataset:
-        weights, constant = exact.mean("weights"), float(exact.mean("constant"))
-        above = spectrum.weight_above(weights)
-        implied = spectrum.noise_sensitivity(weights, self.levels, classes)
-        variables = {
-            **with_interval("degree_weight", "degree", exact.amount("weights"), "Fourier–Walsh weight"),
-            **self._tails(above, above, spectrum.lemma_6(weights, classes)),
-            "influence": variable("input", exact.mean("influences"), "influence"),
-            "noise_sensitivity": variable("level", implied, "sensitivity that the spectrum implies"),
-            **with_interval("sampled_sensitivity", "level", sampled.share("changed"), "sampled sensitivity"),
-            "damped_weight": variable(
-                "level degree", weights * spectrum.damping(self.levels, len(weights)), "weight × (1 − 2ν)ᵏ"
-            ),
-            "constant_share": variable("", constant, "share of the functions that are constant"),
-            "functions": variable("", exact.count, "functions averaged"),
-        }
-        doubts = self._activity(exact)
-        if constant >= 0.5:
-            which = "The function is" if exact.count == 1 else f"{constant:.0%} of the networks are"
-            doubts.append(f"{which} constant, which is trivially simple.")
-        table = "degree_weight tail_lower tail_upper lemma_bound"
-        return labelled(variables, self._coords(len(weights) - 1) | pixels, table, doubts).assign_attrs(method="exact")
-
-    def _bounded_result(
-        self,
-        probed: Probed,
-        members: np.ndarray | int,
-        inputs: int,
-        classes: int,
-        pixels: dict[str, xr.Variable],
-        report: Report,
-    ) -> xr.Dataset:
-        changes = probed.changes
-        doubts = self._activity(changes) if self.table is None and self.function == "network" else []
-        # Now and then chance puts an interval where no spectrum can follow. Wider ones miss even less often.
-        for miss in (MISS, MISS**2, MISS**4, 0):
-            lower, upper = changes.share("sensitivity", miss)[2:] if miss else (np.zeros(LEVELS), np.ones(LEVELS))
-            if bounds := tail_bounds(inputs, lower[:LEVELS], upper[:LEVELS], classes, lambda: report(None, "Bounding")):
-                break
-        assert bounds  # the last intervals allow anything
-        if miss != MISS:
-            doubts.append("No spectrum fitted the sampled intervals, so they were widened. More samples will help.")
-        measured = changes.share("sensitivity")
-        if not measured.mean.any():
-            doubts.append("No sample changed the output: the function may be constant, which is trivially simple.")
-        asked = measured.apply(lambda values: values[LEVELS:])
-        influences = probed.influences.share("sensitivity").apply(
-            lambda values: np.broadcast_to(values * members, inputs)
-        )
-        variables = {
-            **self._tails(*bounds, sampled_lemma_6(inputs, measured.mean[:LEVELS])),
-            **with_interval("influence", "input", influences, "sampled influence"),
-            "noise_sensitivity": variable("level", asked.mean, "sampled sensitivity"),
-            **with_interval("sampled_sensitivity", "level", asked, "sampled sensitivity"),
-            "samples_taken": variable("", changes.count, "samples at each level"),
-            "influence_samples": variable("", probed.influences.count, "samples of each influence"),
-        }
-        result = labelled(variables, self._coords(inputs) | pixels, "tail_lower tail_upper lemma_bound", doubts)
-        return result.assign_attrs(method="sampled")
-
-    def _tails(self, lower: np.ndarray, upper: np.ndarray, lemma: np.ndarray) -> dict[str, xr.Variable]:
-        least, most = (spectrum.simplicity(above, self.epsilon) for above in (lower, upper))
-        return {
-            "tail_lower": variable("degree", lower, "weight above the degree, at least"),
-            "tail_upper": variable("degree", upper, "weight above the degree, at most"),
-            "lemma_bound": variable("degree", lemma, "Lemma 6's bound on that weight"),
-            "simplicity": variable("", most, "spectral simplicity; if sampled, at most", "degree"),
-            "simplicity_lower": variable("", least, "spectral simplicity, at least", "degree"),
-        }
-
-    def _coords(self, inputs: int) -> dict[str, xr.Variable]:
-        return {
-            "degree": variable("degree", np.arange(inputs + 1), "degree"),
-            "input": variable("input", np.arange(inputs), "input"),
-            "level": variable("level", self.levels, "flip level ν"),
-        }
+            doubts: list[str] = self._activity(probed.changes) if spiking else []
+            yield summary.bounded(probed, probe.members, doubts, lambda: report(None, "Bounding"))
 
     def _activity(self, tally: Tally) -> list[str]:
         doubts = self.trivial_layers(tally.mean("active"), tally.mean("saturated"))

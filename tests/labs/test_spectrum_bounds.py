@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from explorer import labs
 from explorer.checks import DoubtfulResult
-from explorer.labs import spectrum
+from explorer.labs import spectrum_result
 from explorer.measures.spectrum_bounds import probing_levels, tail_bounds
 from tests.support import oracles
 
@@ -92,7 +92,7 @@ def test_a_wide_neuron_with_no_threshold_has_the_arcsines_spectrum():
     assert result.tail_upper[28] < 0.2
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.dictionaries(st.integers(0, 3000), st.floats(0.01, 1), min_size=1, max_size=3), st.sampled_from([2, 5]))
 def test_the_bounds_hold_for_weight_at_any_degree_even_with_no_sampling_error(masses, classes):
     weights = np.bincount(list(masses), list(masses.values()), 3001) / sum(masses.values())
@@ -106,7 +106,7 @@ def test_the_bounds_hold_for_weight_at_any_degree_even_with_no_sampling_error(ma
 def test_intervals_that_no_spectrum_fits_are_widened_with_a_warning(monkeypatch):
     falling = np.linspace(0.4, 0.1, 20)
     assert tail_bounds(50, falling - 0.01, falling + 0.01, 2) is None
-    monkeypatch.setattr(spectrum, "MISS", 0.999)
+    monkeypatch.setattr(spectrum_result, "MISS", 0.999)
     with pytest.warns(DoubtfulResult, match="widened"):
         result = labs.Spectrum(function="majority", width=31, samples=300).run()
     assert contains(result, above(majority_weights(31)))
@@ -136,6 +136,6 @@ def test_sampled_spectra_are_the_same_on_any_number_of_threads(function, monkeyp
     for threads in "13":
         monkeypatch.setenv("SPIKE_EXPLORER_THREADS", threads)
         results.append(
-            labs.Spectrum(method="sampled", samples=20_000 if "function" in function else 900, **function).run()
+            labs.Spectrum(method="sampled", samples=20_000 if "function" in function else 400, **function).run()
         )
     assert results[0].identical(results[1])

@@ -1,0 +1,93 @@
+"""The Spectrum lab's tallies as a Dataset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from explorer.measures import spectrum
+from explorer.measures.intervals import Tally, with_interval
+from explorer.measures.probing import Probed
+from explorer.measures.sensitivity import Check
+from explorer.measures.spectrum_bounds import LEVELS, MISS, sampled_lemma_6, tail_bounds
+from explorer.results.variables import labelled, variable
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What is the same in every result of a run. Each adds its own warnings to the `doubts` that it is given."""
+
+    inputs: int
+    classes: int
+    levels: Sequence[float]
+    epsilon: float
+    pixels: dict[str, xr.Variable]  # each input's row and column, if they are an image
+
+    def exact(self, exact: Tally, sampled: Tally, doubts: list[str]) -> xr.Dataset:
+        weights, constant = exact.mean("weights"), float(exact.mean("constant"))
+        above = spectrum.weight_above(weights)
+        implied = spectrum.noise_sensitivity(weights, self.levels, self.classes)
+        variables = {
+            **with_interval("degree_weight", "degree", exact.amount("weights"), "Fourier–Walsh weight"),
+            **self._tails(above, above, spectrum.lemma_6(weights, self.classes)),
+            "influence": variable("input", exact.mean("influences"), "influence"),
+            "noise_sensitivity": variable("level", implied, "sensitivity that the spectrum implies"),
+            **with_interval("sampled_sensitivity", "level", sampled.share("changed"), "sampled sensitivity"),
+            "damped_weight": variable(
+                "level degree", weights * spectrum.damping(self.levels, len(weights)), "weight × (1 − 2ν)ᵏ"
+            ),
+            "constant_share": variable("", constant, "share of the functions that are constant"),
+            "functions": variable("", exact.count, "functions averaged"),
+        }
+        if constant >= 0.5:
+            which = "The function is" if exact.count == 1 else f"{constant:.0%} of the networks are"
+            doubts.append(f"{which} constant, which is trivially simple.")
+        table = "degree_weight tail_lower tail_upper lemma_bound"
+        return labelled(variables, self._coords(), table, doubts).assign_attrs(method="exact")
+
+    def bounded(self, probed: Probed, members: np.ndarray | int, doubts: list[str], still_wanted: Check) -> xr.Dataset:
+        changes, inputs = probed.changes, self.inputs
+        # Now and then chance puts an interval where no spectrum can follow. Wider ones miss even less often.
+        for miss in (MISS, MISS**2, MISS**4, 0):
+            lower, upper = changes.share("sensitivity", miss)[2:] if miss else (np.zeros(LEVELS), np.ones(LEVELS))
+            if bounds := tail_bounds(inputs, lower[:LEVELS], upper[:LEVELS], self.classes, still_wanted):
+                break
+        assert bounds  # the last intervals allow anything
+        if miss != MISS:
+            doubts.append("No spectrum fitted the sampled intervals, so they were widened. More samples will help.")
+        measured = changes.share("sensitivity")
+        if not measured.mean.any():
+            doubts.append("No sample changed the output: the function may be constant, which is trivially simple.")
+        asked = measured.apply(lambda values: values[LEVELS:])
+        influences = probed.influences.share("sensitivity").apply(
+            lambda values: np.broadcast_to(values * members, inputs)
+        )
+        variables = {
+            **self._tails(*bounds, sampled_lemma_6(inputs, measured.mean[:LEVELS])),
+            **with_interval("influence", "input", influences, "sampled influence"),
+            "noise_sensitivity": variable("level", asked.mean, "sampled sensitivity"),
+            **with_interval("sampled_sensitivity", "level", asked, "sampled sensitivity"),
+            "samples_taken": variable("", changes.count, "samples at each level"),
+            "influence_samples": variable("", probed.influences.count, "samples of each influence"),
+        }
+        result = labelled(variables, self._coords(), "tail_lower tail_upper lemma_bound", doubts)
+        return result.assign_attrs(method="sampled")
+
+    def _tails(self, lower: np.ndarray, upper: np.ndarray, lemma: np.ndarray) -> dict[str, xr.Variable]:
+        least, most = (spectrum.simplicity(above, self.epsilon) for above in (lower, upper))
+        return {
+            "tail_lower": variable("degree", lower, "weight above the degree, at least"),
+            "tail_upper": variable("degree", upper, "weight above the degree, at most"),
+            "lemma_bound": variable("degree", lemma, "Lemma 6's bound on that weight"),
+            "simplicity": variable("", most, "spectral simplicity; if sampled, at most", "degree"),
+            "simplicity_lower": variable("", least, "spectral simplicity, at least", "degree"),
+        }
+
+    def _coords(self) -> dict[str, xr.Variable]:
+        return {
+            "degree": variable("degree", np.arange(self.inputs + 1), "degree"),
+            "input": variable("input", np.arange(self.inputs), "input"),
+            "level": variable("level", self.levels, "flip level ν"),
+            **self.pixels,
+        }
