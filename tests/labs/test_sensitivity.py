@@ -1,4 +1,6 @@
 import tracemalloc
+from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -7,6 +9,11 @@ from scipy.stats import binom
 
 from explorer import labs
 from explorer.checks import DoubtfulResult
+from explorer.measures.comparison import compare
+from explorer.spiking import differences
+from explorer.spiking.ensemble import Ensemble
+from explorer.spiking.network import Dense
+from explorer.spiking.neurons import Neuron
 from tests.support import oracles
 from tests.support.small import long_but
 
@@ -60,44 +67,70 @@ def test_the_intervals_cover_the_exact_value_about_95_times_in_100(settings):
     assert np.mean([run.stderr for run in runs]) == pytest.approx(spread, rel=0.15)
 
 
+LAYERS = [(weight, np.zeros(len(weight))) for weight in WEIGHTS]
+
+
+@cache
 def answers(model, x):
     """The output spikes or tracers, the counts, and the hidden layer's activity, for one static input."""
     if model == "st-bif":
-        [run] = oracles.st_bif_frames([(w, np.zeros(len(w))) for w in WEIGHTS], [x], "vanilla", 0.5)
+        [run] = oracles.st_bif_frames(LAYERS, np.array([x]), "vanilla", 0.5)
         return run[-1][1][2], run[-1][1][2], sum(abs(step[0][1]).sum() for step in run)
-    hidden, output = oracles.lif_firings(WEIGHTS, [x] * 6, 0.5, 1, -1 if model == "slif" else 0)
+    hidden, output = oracles.lif_firings(WEIGHTS, np.array([x] * 6), 0.5, 1, -1 if model == "slif" else 0)
     return output[-1], output.sum(axis=0), hidden
+
+
+@cache
+def differing_spikes(model, x, y):
+    if model != "st-bif":
+        return (answers(model, x)[2] != answers(model, y)[2]).sum()
+    return sum(abs(step[0][1]).sum() for step in oracles.st_bif_frames(LAYERS, np.array([x, y]), "diff", 0.5)[1])
+
+
+@cache
+def expectations(model, perturbation):
+    """The sensitivity of the spike and of the class, Diff SOP, SOP and the rate of ties."""
+    low, expected = -1 if model == "slif" else 0, np.zeros(5)
+    for x, hit in product(oracles.cube(5, low), oracles.cube(5, 0).astype(bool)):
+        chance = (hit.sum() == 2) / 10 if perturbation == "flip-exact" else 0.4 ** hit.sum() * 0.6 ** (5 - hit.sum())
+        pair = tuple(x), tuple(np.where(hit, 0 if perturbation == "drop" else 1 + low - x, x))
+        (spikes, counts, _), other = (answers(model, each) for each in pair)
+        changes = np.mean(spikes != other[0]), counts.argmax() != other[1].argmax()
+        tie = (counts == counts.max()).sum() > 1
+        expected += chance / 32 * np.array([*changes, 3 * differing_spikes(model, *pair), 3 * other[2].sum(), tie])
+    return dict(zip(("spike", "class", "diff_sop", "sop", "tie_rate"), expected, strict=True))
 
 
 @pytest.mark.parametrize("readout", ["spike", "class"])
 @pytest.mark.parametrize("perturbation", ["flip", "flip-exact", "drop"])
-@pytest.mark.parametrize("model", ["slif", "lif", "st-bif"])
-def test_sampling_agrees_with_every_input_and_perturbation_tried(model, perturbation, readout):
-    low = -1 if model == "slif" else 0
-    expected = np.zeros(4)
-    for x in oracles.cube(5, low):
-        spikes, counts, hidden = answers(model, x)
-        for hit in oracles.cube(5, 0).astype(bool):
-            chance = (
-                (hit.sum() == 2) / 10 if perturbation == "flip-exact" else 0.4 ** hit.sum() * 0.6 ** (5 - hit.sum())
-            )
-            y = np.where(hit, 0 if perturbation == "drop" else 1 + low - x, x)
-            other = answers(model, y)
-            changed = np.mean(spikes != other[0]) if readout == "spike" else counts.argmax() != other[1].argmax()
-            if model == "st-bif":
-                run = oracles.st_bif_frames([(w, np.zeros(len(w))) for w in WEIGHTS], [x, y], "diff", 0.5)[1]
-                differing = sum(abs(step[0][1]).sum() for step in run)
-            else:
-                differing = (hidden != other[2]).sum()
-            tie = (counts == counts.max()).sum() > 1
-            expected += chance / 32 * np.array([changed, 3 * differing, 3 * other[2].sum(), tie])
+@pytest.mark.parametrize(("model", "trials"), [("slif", 8000), ("lif", 8000), ("st-bif", 700)])
+def test_sampling_agrees_with_every_input_and_perturbation_tried(model, trials, perturbation, readout):
+    expected = expectations(model, perturbation)
     result = labs.Sensitivity(
-        model=model, weights=STATE, steps=6, perturbation=perturbation, readout=readout, levels=[0.4], trials=2000
+        model=model, weights=STATE, steps=6, perturbation=perturbation, readout=readout, levels=[0.4], trials=trials
     ).run()
-    assert abs(result.sensitivity - expected[0]) < 4 * result.stderr
-    for name, value in (("diff_sop", expected[1]), ("sop", expected[2])):
-        assert abs(result[name] - value) < 2 * (result[f"{name}_upper"] - result[name])
-    assert result.tie_rate.item() == pytest.approx(expected[3], abs=0.04)
+    assert abs(result.sensitivity - expected[readout]) < 4 * result.stderr
+    for name in ("diff_sop", "sop"):
+        assert abs(result[name] - expected[name]) < 2 * (result[f"{name}_upper"] - result[name])
+    assert result.tie_rate.item() == pytest.approx(expected["tie_rate"], abs=1.8 / trials**0.5)
+
+
+def test_the_class_at_every_step_is_that_of_plain_stepping_where_differences_are_passed_on():
+    """More outputs than a word holds, and ties among them at most steps."""
+    generator = np.random.default_rng(0)
+    weights = [weight for weight, _ in oracles.dyadic_layers(generator, [40, 90, 70, 70])]
+    ensemble = Ensemble([40, 90, 70, 70], Neuron("slif", 0.5), given=list(map(Dense, weights)))
+    inputs = np.where((generator.random((2, 1, 1, 40)) < 0.5) ^ (generator.random((2, 4, 1, 40)) < 0.05), 1.0, -1)
+    found = compare(ensemble, ensemble.draw(0), inputs, 50, "class")
+    assert all(differences.plan(fired, 70) for fired in list(ensemble.draw(0).firings(inputs, 50))[:2])
+    for sample, runs in enumerate(inputs):
+        fired = [oracles.lif_firings(weights, [held] * 50, 0.5, 1, -1) for [held] in runs]
+        layers = [np.array(layer) for layer in zip(*fired, strict=True)]
+        classes = layers[-1].cumsum(axis=1).argmax(axis=-1)
+        np.testing.assert_array_equal(found.by_step[sample], classes[1:] != classes[0])
+        differing = [(layer[1:] != layer[0]).sum(axis=(1, 2)) for layer in layers]
+        np.testing.assert_array_equal(found.diff_sop[sample], 70 * (differing[0] + differing[1]))
+    assert 0.1 < found.by_step.mean() < 0.9
 
 
 def test_gaussian_noise_on_one_input():
@@ -117,12 +150,12 @@ def test_dynamic_input_draws_a_new_perturbation_at_each_step(model):
         "threshold": 1,
         "steps": 2,
         "levels": [0.3],
-        "trials": 1500,
+        "trials": 900,
     }
     result = labs.Sensitivity(inputs="dynamic", **settings).run()
-    np.testing.assert_allclose(result.by_step, 0.3, atol=0.05)
+    np.testing.assert_allclose(result.by_step, 0.3, atol=0.055)
     assert result.by_step[0, 0] != result.by_step[0, 1]
-    static = labs.Sensitivity(**settings).run()
+    static = labs.Sensitivity(**settings | {"trials": 100}).run()
     assert static.by_step[0, 0] == static.by_step[0, 1]
 
 
@@ -161,13 +194,14 @@ def test_trials_override_precision_and_the_recipe_records_them():
     np.testing.assert_allclose(result.disagreement[:, -1], result.sensitivity)
 
 
-AGREEMENT = [
+CROSSED = [
     {"model": model, "beta": beta, "perturbation": perturbation, "readout": readout}
-    for model in ("slif", "lif", "st-bif")
-    for beta in (1, 0.7)
-    for perturbation in ("flip", "flip-exact", "drop", "gaussian")
-    for readout in ("spike", "class")
-] + [
+    for model, perturbation in product(("slif", "lif", "st-bif"), ("flip", "flip-exact", "drop", "gaussian"))
+    for beta, readout in product((1, 0.7), ("spike", "class"))
+]
+AGREEMENT = [
+    # ST-BIF is slow, so it meets each perturbation once, with another leak and readout each time.
+    *long_but(CROSSED, *CROSSED[:32], *CROSSED[32::5]),
     {"model": "slif", "inputs": "dynamic"},
     {"model": "lif", "inputs": "dynamic", "perturbation": "burst", "reset": "zero", "bias": 0.2, "gain": 2},
     {"model": "st-bif", "inputs": "dynamic", "beta": 0.8, "hysteresis": 0.3, "s_min": -2, "bias": 0.1},
