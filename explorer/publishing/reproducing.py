@@ -40,8 +40,8 @@ def reproduce(
             try:
                 return storage.load(path)
             except ValueError:  # not run yet, or damaged
-                storage.save(super().result_of(lab, report), path)
-                return storage.load(path)
+                storage.save(result := super().result_of(lab, report), path)
+                return result
 
     wanted = {lab.figure: lab for lab in (Resuming(figure=name, **settings) for name in figures or EXHIBITS)}
     try:

@@ -16,7 +16,7 @@ from explorer.results.variables import warnings_of
 from explorer.sweep.grid import Grid, Point
 from explorer.sweep.joining import join
 from explorer.sweep.saving import check_saves, save_point
-from explorer.sweep.workers import check_place, on_cluster, run_point
+from explorer.sweep.workers import Finished, check_place, on_cluster, run_point
 
 
 def sweep(
@@ -57,12 +57,12 @@ def run_grid(
         report(None if share is None else (len(results) + share) / total, f"{len(results)} of {total} points done")
 
     if left:
-        elsewhere = workers is not None or scheduler is not None
-        with closing(
-            on_cluster(grid, left, workers, scheduler, report) if elsewhere else _here(grid, left, news)
-        ) as done:
-            for point, content in done:
-                results[point] = kept.put(point, content)
+        here, keep = workers is None and scheduler is None, path is not None
+        running = _here(grid, left, keep, news) if here else on_cluster(grid, left, keep, workers, scheduler, report)
+        with closing(running):
+            for point, finished in running:
+                kept.put(point, finished.netcdf)
+                results[point] = finished.result
                 save_point(grid, point, results[point])
                 news(0, "")
     result = join(grid, [results[point] for point in grid.points])
@@ -73,9 +73,9 @@ def run_grid(
     return result
 
 
-def _here(grid: Grid, points: list[Point], report: Report) -> Generator[tuple[Point, bytes], None, None]:
+def _here(grid: Grid, points: list[Point], keep: bool, report: Report) -> Generator[tuple[Point, Finished], None, None]:
     for point in points:
-        yield point, run_point(grid.lab, grid.settings(point), grid.describe(point), report)
+        yield point, run_point(grid.lab, grid.settings(point), grid.describe(point), keep, report)
 
 
 class _Kept:
@@ -92,12 +92,10 @@ class _Kept:
         except ValueError:
             return None
 
-    def put(self, point: Point, content: bytes) -> xr.Dataset:
-        result = storage.from_netcdf(content, self._grid.describe(point))
-        if self._folder:
+    def put(self, point: Point, content: bytes | None) -> None:
+        if self._folder and content:
             try:
                 self._folder.mkdir(exist_ok=True)
             except OSError as error:
                 raise ValueError(f"{self._folder} cannot be made: {error.strerror}.") from error
             storage.write_whole(self._folder / f"{self._grid.key(point)}.nc", content)
-        return result

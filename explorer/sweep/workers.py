@@ -6,7 +6,9 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
+
+import xarray as xr
 
 from explorer import __version__
 from explorer.experiment.lab import Lab
@@ -29,17 +31,22 @@ def check_place(workers: int | None, scheduler: str | None) -> None:
         raise ValueError(f"scheduler must be an address such as tcp://127.0.0.1:8786, not {scheduler!r}.")
 
 
-def run_point(lab: type[Lab], settings: dict[str, Any], where: str, report: Report = silent) -> bytes:
-    """The result as netCDF, which is how it is both sent and kept."""
+class Finished(NamedTuple):
+    result: xr.Dataset
+    netcdf: bytes | None  # to keep. It takes longer than a light run does, so it is made only then, and by the worker
+
+
+def run_point(lab: type[Lab], settings: dict[str, Any], where: str, keep: bool, report: Report = silent) -> Finished:
     try:
-        return storage.to_netcdf(deque(lab(**settings).results(report), maxlen=1)[0])
+        [result] = deque(lab(**settings).results(report), maxlen=1)
+        return Finished(result, storage.to_netcdf(result) if keep else None)
     except ValueError as error:
         raise ValueError(f"At {where}: {error}") from None
 
 
 def on_cluster(
-    grid: Grid, points: list[Point], workers: int | None, scheduler: str | None, report: Report
-) -> Generator[tuple[Point, bytes], None, None]:
+    grid: Grid, points: list[Point], keep: bool, workers: int | None, scheduler: str | None, report: Report
+) -> Generator[tuple[Point, Finished], None, None]:
     """Points as they finish. The scheduler gives a lost worker's points to another."""
     try:
         import distributed
@@ -59,7 +66,7 @@ def on_cluster(
         futures = {}
         for point in points:
             settings = {name: shared(value) for name, value in grid.settings(point).items()}
-            task = grid.lab, settings, grid.describe(point), __version__
+            task = grid.lab, settings, grid.describe(point), keep, __version__
             futures[client.submit(_checked_point, *task, key=f"point-{run}-{grid.key(point)}")] = point
         report(None, "Running on the workers" if client.nthreads() else "Waiting for a worker")
         failure = None
@@ -110,10 +117,10 @@ def _close(client: Any) -> None:
         logger.setLevel(level)
 
 
-def _checked_point(lab: type[Lab], settings: dict[str, Any], where: str, version: str) -> bytes:
+def _checked_point(lab: type[Lab], settings: dict[str, Any], where: str, keep: bool, version: str) -> Finished:
     if version != __version__:
         raise ValueError(f"scheduler: a worker has Spike Explorer {__version__}, and this is {version}.")
-    return run_point(lab, settings, where)
+    return run_point(lab, settings, where, keep)
 
 
 def _first(values: list[Any]) -> Any:

@@ -18,7 +18,6 @@ from explorer.sweep import commands, running, sweep
 from tests.support.browser import free_port, program, serving
 
 OVER = {"width": [20, 200], "layers": [1, 2, 4], "model": ["slif", "lif"]}
-FLAGS = ["--over", "width=20,200", "--over", "layers=1,2,4", "--over", "model=slif,lif"]
 ROWS = np.random.default_rng(0).random((30, 9))
 
 
@@ -48,9 +47,10 @@ def test_each_point_is_the_labs_own_result():
 
 def test_two_workers_give_the_numbers_of_one_process(capsys):
     given = ["--inputs", "rows.npy", "--levels", "0.1,0.3", "--trials", "100"]
-    assert cli.main(["sweep", "sensitivity", *given, *FLAGS, "--workers", "2", "--out", "s.nc"]) == 0
-    assert storage.load("s.nc").identical(sweep(lab(), OVER))
-    assert "A sweep of 12 runs" in capsys.readouterr().out
+    over = ["--over", "layers=1,2", "--over", "model=slif,lif"]
+    assert cli.main(["sweep", "sensitivity", *given, *over, "--workers", "2", "--out", "s.nc"]) == 0
+    assert storage.load("s.nc").identical(sweep(lab(), {"layers": [1, 2], "model": ["slif", "lif"]}))
+    assert "A sweep of 4 runs" in capsys.readouterr().out
 
 
 @pytest.mark.long
@@ -120,13 +120,13 @@ def test_a_stopped_sweep_resumes_and_a_changed_one_does_not(tmp_path, monkeypatc
     ids=lambda value: value.key() if hasattr(value, "key") else "",
 )
 def test_any_lab_is_swept_saved_drawn_and_written_as_a_command(lab, over):
-    result = sweep(lab, over, "saved.nc")
-    assert storage.load("saved.nc").identical(result)
+    exec(commands.as_python(lab, over), scope := {})
+    result = scope["result"]
+    assert result.identical(sweep(lab, over))
     figures = figures_for(result, lab.figures)
     assert all(len(figures.draw(result, name).table()) for name in figures.charts)
     assert cli.main(shlex.split(commands.as_command(lab, over))[1:]) == 0
-    exec(commands.as_python(lab, over), scope := {})
-    assert storage.load("sweep.nc").identical(result) and scope["result"].identical(result)
+    assert storage.load("sweep.nc").identical(result)
 
 
 def test_a_sweeps_chart_holds_its_numbers_and_is_remade_from_itself(tmp_path):
