@@ -1,4 +1,6 @@
+import errno
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -23,6 +25,15 @@ def test_run_prints_the_table_and_takes_negative_values(capsys):
         ["2", "0", "0.9", "-1", "-2"],
     ]
     assert ["settle_steps:", "2"] in rows
+
+
+def test_output_that_cannot_be_written_is_one_line(capfd, monkeypatch):
+    def full(text):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(sys.stdout, "write", full)
+    assert main(["run", "neuron"]) == 2
+    assert capfd.readouterr().err.endswith("No space left on device\n")
 
 
 def test_warnings_go_to_standard_error(capsys):
@@ -75,6 +86,13 @@ def test_a_large_input_is_asked_for_and_checked_against_its_hash(tmp_path, capsy
     assert (tmp_path / "first.svg").read_bytes() == (tmp_path / "again.svg").read_bytes()
 
 
+@pytest.fixture(scope="module")
+def files():
+    result = labs.Neuron().run()
+    saved = {"good.nc": storage.to_netcdf(result), "cut.nc": storage.to_netcdf(result.drop_vars("spike"))}
+    return saved | dict.fromkeys(("bad.txt", "bad.svg", "bad.pdf"), b"1\nx\n")
+
+
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
@@ -97,11 +115,9 @@ def test_a_large_input_is_asked_for_and_checked_against_its_hash(tmp_path, capsy
         ("serve --port 99999", "--port"),
     ],
 )
-def test_bad_input_exits_with_2_and_one_line(command, cause, tmp_path, capsys):
-    for name in ("bad.txt", "bad.svg", "bad.pdf"):
-        (tmp_path / name).write_text("1\nx\n")
-    storage.save(result := labs.Neuron().run(), "good.nc")
-    storage.save(result.drop_vars("spike"), "cut.nc")
+def test_bad_input_exits_with_2_and_one_line(command, cause, files, tmp_path, capsys):
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
     before = set(tmp_path.iterdir())
     assert main(command.split()) == 2
     [line] = capsys.readouterr().err.splitlines()

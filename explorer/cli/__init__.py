@@ -15,13 +15,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = _parser().parse_args(_attach_values(sys.argv[1:] if arguments is None else arguments))
         options.action(options)
+        sys.stdout.flush()
     except (ValueError, MemoryError) as error:
-        print(f"spike-explorer: {error or 'out of memory.'}", file=sys.stderr)
+        print(f"spike-explorer: {str(error) or 'out of memory.'}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        if error.filename is None:  # standard output's, whose rest would fail again when Python exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        if not isinstance(error, BrokenPipeError):  # which only says that a reader, such as `head`, has enough
+            print(f"spike-explorer: {error}", file=sys.stderr)
+            return 2
     return 0
 
 

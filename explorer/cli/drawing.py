@@ -88,7 +88,7 @@ def _picked(name: str, text: str) -> float:
 def _rerun(given: list[File | Folder], recipe: Recipe) -> xr.Dataset:
     lab, find = labs.find(recipe.lab), lambda _, entry: _matching(entry, given)
     if recipe.over:
-        return compute(partial(run_grid, Grid.from_recipe(lab, recipe, find), None, None, None))
+        return compute(lambda report: run_grid(Grid.from_recipe(lab, recipe, find), report=report))
     return compute(lab.from_recipe(recipe, find).run)
 
 

@@ -15,7 +15,8 @@ def lab_parser(commands: Any, lab: type[Lab]) -> argparse.ArgumentParser:
 
 
 def add_flags(command: argparse.ArgumentParser, lab: type[Lab], names: Iterable[str]) -> None:
-    for name, setting in ((name, lab.setting(name)) for name in names):
+    settings = lab.settings()
+    for name, setting in ((name, settings[name]) for name in names):
         named = setting.choices if isinstance(setting, Choice) else getattr(setting, "samples", ())
         text = f"{setting.doc} {'Named: ' + ', '.join(named) + '.' if named else ''}"
         text += f" Default: {setting.format(setting.default)}."

@@ -11,6 +11,7 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 from explorer.progress import compiling
 
@@ -24,10 +25,9 @@ def kernel(function: Callable[..., Any]) -> Any:
     # Numba names a cached kernel by this, and notices a change in no file but the kernel's own.
     function.__qualname__ += f"_{_sources_digest(function.__module__)}"
     compiled = numba.njit(function, nogil=True, error_model="numpy", _nrt=False)
-    if not numba.config.DISABLE_JIT:
-        # With nowhere to write, each process compiles anew. A shared temporary folder would let others plant code.
-        with suppress(RuntimeError):
-            compiled.enable_caching()
+    # With nowhere to write, each process compiles anew. A shared temporary folder would let others plant code.
+    with suppress(RuntimeError):
+        compiled._cache = _Cache(function)  # as `cache=True` does
     return compiled
 
 
@@ -55,6 +55,12 @@ def _read(module: str) -> tuple[str, list[str]]:
     imports = re.findall(r"^from (\S+) import (\([^)]*|.*)", source, re.MULTILINE)  # `ast` would add 0.15 s to a start
     members = [f"{origin}.{name}" for origin, names in imports for name in re.findall(r"\w+", names)]
     return source, [*(origin for origin, _ in imports), *members]
+
+
+class _Cache(FunctionCache):
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk costs the next process time, and need not stop this one
+            super().save_overload(sig, data)
 
 
 class _Announcer(event.Listener):

@@ -1,4 +1,5 @@
 import importlib
+import shutil
 import sys
 
 import pytest
@@ -47,6 +48,13 @@ def test_a_kernel_is_cached_until_a_module_that_it_draws_on_changes(package):
     assert [as_a_new_process(), as_a_new_process()] == [(10, False), (10, True)]
     (package / "constants.py").write_text("FACTOR = 30")
     assert as_a_new_process() == (150, False)
+
+
+def test_a_kernel_runs_when_its_cache_cannot_be_written(package):
+    importlib.import_module("toy.loops")
+    shutil.rmtree(package / "__pycache__")
+    (package / "__pycache__").symlink_to(package / "gone")
+    assert as_a_new_process() == (10, False)
 
 
 def test_a_kernel_runs_with_nowhere_to_cache_it(package, monkeypatch):
