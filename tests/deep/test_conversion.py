@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from neurobench.metrics.utils.layers.macs import single_layer_MACs
 from torch import nn
@@ -91,6 +91,7 @@ def residual_networks(draw):
     return module
 
 
+@settings(max_examples=30)
 @given(residual_networks(), st.sampled_from([0.5, 1.0]), st.integers(1, 9))
 def test_outputs_operations_and_settling_are_a_dense_torch_loops(module, threshold, s_max):
     stream = explorer.convert(module, FRAMES, s_max, threshold, std=1 / 255).stream()

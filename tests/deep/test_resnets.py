@@ -22,6 +22,7 @@ from explorer.spiking.calibration import with_fidelity
 from tests.support.browser import free_port, program
 from tests.support.small import long_but
 
+CLIPS = "may-bundle/cockatoo.mp4", "test-only/video/solidWhiteRight.mp4"
 ONE_PAIR = {"frames": 1, "levels": [0.01]}
 
 
@@ -71,7 +72,7 @@ def test_resnet50_knows_the_samples():
 
 
 @pytest.mark.parametrize("model", long_but(pretrained.REPOSITORIES, "resnet18"))
-@pytest.mark.parametrize("clip", ["may-bundle/cockatoo.mp4", "test-only/video/solidWhiteRight.mp4"])
+@pytest.mark.parametrize("clip", long_but(CLIPS, CLIPS[1]))
 def test_no_mismatch_on_real_clips(shared, model, clip):
     result = labs.Video(source=shared / clip, model=model, size=64, frame_rates=[10], **ONE_PAIR).run()
     assert result.mismatches == 0

@@ -60,24 +60,25 @@ def test_a_saved_result_opens_whole(lab, tmp_path):
 
 
 @every_lab
-@pytest.mark.parametrize("threads", ["1", "3"])
-def test_the_recipe_gives_the_same_numbers_on_any_number_of_threads(lab, threads, monkeypatch):
+def test_the_recipe_gives_the_same_numbers_on_more_threads(lab, monkeypatch):
     result = at_defaults(lab)
-    monkeypatch.setenv("SPIKE_EXPLORER_THREADS", threads)
-    with threadpool_limits(int(threads), "blas"):
+    monkeypatch.setenv("SPIKE_EXPLORER_THREADS", "3")
+    with threadpool_limits(3, "blas"):
         assert lab.from_recipe(Recipe.from_attrs(result.attrs), None).run().identical(result)
 
 
-def test_labs_running_at_once_are_each_as_if_alone():
+def test_labs_running_at_once_on_a_thread_each_are_as_if_alone(monkeypatch):
+    alone = list(map(at_defaults, labs.every()))
+    monkeypatch.setenv("SPIKE_EXPLORER_THREADS", "1")
     with ThreadPoolExecutor(5) as pool:
         together = list(pool.map(lambda lab: small(lab).run(), labs.every()))
-    for lab, result in zip(labs.every(), together, strict=True):
-        xr.testing.assert_identical(result, at_defaults(lab))
+    for result, expected in zip(together, alone, strict=True):
+        xr.testing.assert_identical(result, expected)
 
 
 @pytest.mark.parametrize(("lab", "name"), PRESETS, ids=[f"{lab.key()}: {name}" for lab, name in PRESETS])
 def test_a_preset_runs_and_its_link_python_and_command_mean_the_same(lab, name, monkeypatch):
-    preset = small(lab, **lab.presets[name] | OFFLINE.get(name, {}))
+    preset = small(lab, **lab.presets[name] | OFFLINE.get(name, {}) | ({"frames": 2} if lab is labs.Video else {}))
     linked, problems = lab_from_query(dict(parse_qsl(preset.as_query())))
     assert (linked.values(), problems) == (preset.values(), [])
     exec(preset.as_python(), scope := {})

@@ -24,11 +24,16 @@ def runs():
     return [labs.Sensitivity(width=20, layers=layers, trials=20).run() for layers in (1, 2, 3)]
 
 
+@pytest.fixture(scope="module")
+def files(runs):
+    return dict(zip(("a.nc", "b.nc", "c.nc"), map(storage.to_netcdf, runs), strict=True))
+
+
 @pytest.fixture
-def saved(runs, tmp_path, monkeypatch):
+def saved(files, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name, result in zip("abc", runs, strict=True):
-        storage.save(result, f"{name}.nc")
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
 
 
 @pytest.mark.parametrize(

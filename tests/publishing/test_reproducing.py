@@ -72,6 +72,7 @@ def test_a_stopped_run_resumes_and_a_damaged_run_is_made_again(tmp_path, monkeyp
         return compute(lab, report)
 
     monkeypatch.setattr(labs.Sensitivity, "compute", counted)
+    monkeypatch.setattr(type(EXHIBITS["stability-1"]), "_precision", lambda *_: 0.05)
     command = ["reproduce", "stability-1", "--quick", "--out", str(tmp_path)]
     assert main(command) == 130
     assert not (tmp_path / "stability-1.pdf").exists()

@@ -1,6 +1,7 @@
 """The code, commands and links in a page of Markdown."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
@@ -41,6 +42,7 @@ def links(text):
     ]
 
 
+@cache
 def anchors(text):
     """As GitHub names the headings."""
     tokens = _PARSER.parse(text)
