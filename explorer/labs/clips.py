@@ -1,10 +1,17 @@
 """Any `source` of the Video and Tracking labs as a `Clip`."""
 
 from explorer.progress import Report
-from explorer.sources import footage
+from explorer.sources import footage, samples
 from explorer.sources.clip import Clip
 from explorer.sources.drive import drive
 from explorer.sources.files import File, Folder
+
+
+def ignored_by(source: object) -> set[str]:
+    """The settings that a sample has no use for. A user's file may need either."""
+    if not isinstance(source, str):
+        return set()
+    return {"speed"} if source in samples.CLIPS else {"capture_fps"}
 
 
 def clip_of(source: str | File | Folder, seed: int, speed: float, capture_fps: float | None, report: Report) -> Clip:

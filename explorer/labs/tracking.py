@@ -15,14 +15,14 @@ from explorer.figures.tracking import FIGURES, as_mot
 from explorer.labs import tracking_studies as studies
 from explorer.labs.bases.handing_over import Handed, neuron_alone
 from explorer.labs.bases.kinds import Sides, like
-from explorer.labs.clips import clip_of
+from explorer.labs.clips import clip_of, ignored_by
 from explorer.labs.tracking_models import DETR_S_MAX, DETR_SIZE, detr_finder, require_transformers, yolo_finder
 from explorer.labs.tracking_result import STUDIES, Found, Run, in_frames, pictures_of, tracking_result
 from explorer.labs.video import Video
 from explorer.measures.pipeline import Finder, Pipeline, Task
 from explorer.progress import Report
 from explorer.results.storage import check_destination, write_whole
-from explorer.sources import mot, pretrained, samples
+from explorer.sources import mot, pretrained
 from explorer.sources.boxed_frames import FIRST_TRAINING_SEED
 from explorer.sources.boxes import BoxTable
 from explorer.sources.clip import Clip
@@ -103,17 +103,14 @@ Agreement  the same scores, with the float network's boxes in place of a truth""
         write_whole(check_destination(path, (".txt",)), as_mot(result, variant, followed))
 
     def ignored(self) -> set[str]:
-        recorded = isinstance(self.source, str) and self.source in samples.CLIPS
         unused = {
-            "speed": recorded,
-            "capture_fps": isinstance(self.source, str) and not recorded,
             "box_time": self.box is None,
             "study_values": self.study == "none",
             "size": not self._is_detr(),
             "hysteresis": self.encodings == "none",
             "steps_per_frame": self.encodings == "none",
         }
-        return {name for name, is_unused in unused.items() if is_unused}
+        return ignored_by(self.source) | {name for name, is_unused in unused.items() if is_unused}
 
     def seconds(self) -> float:
         frames = self._count() * (1 + (self.study != "none") * len(self.study_values or studies.STRIDES))

@@ -17,7 +17,7 @@ from explorer.labs import video_models
 from explorer.labs.bases.dense import DenseSettings
 from explorer.labs.bases.handing_over import Handed, neuron_alone
 from explorer.labs.bases.kinds import like
-from explorer.labs.clips import clip_of
+from explorer.labs.clips import clip_of, ignored_by
 from explorer.labs.video_models import Model
 from explorer.labs.video_result import Measured, Pictures, video_result
 from explorer.measures.energy import Costs, TrafficCounter
@@ -106,10 +106,7 @@ Bands            95% intervals across the pairs"""
     figures = FIGURES
 
     def ignored(self) -> set[str]:
-        recorded = isinstance(self.source, str) and self.source in samples.CLIPS
-        rendered = isinstance(self.source, str) and not recorded
-        unused = {"speed": recorded, "capture_fps": rendered, "warmup": not self._streams()}
-        return {name for name, is_unused in unused.items() if is_unused}
+        return ignored_by(self.source) | (set() if self._streams() else {"warmup"})
 
     def seconds(self) -> float:
         named = self.model if isinstance(self.model, str) else "resnet50"
