@@ -18,6 +18,7 @@ CONSTRUCTED = ("explorer.Dense", "explorer.Neuron")
 MEANINGS = {"explorer.Network": "A network as data: what `convert` and `load` give, and the labs take."}
 MEMBERS = {
     "lab": (Lab, ("run", "results", "view", "changed", "as_query", "as_command", "as_python")),
+    "labs.Tracking": (labs.Tracking, ("save_tracks",)),
     "figure": (Figure, ("save", "to_bytes", "caption", "matplotlib")),
     "Network": (Network, ("chain",)),
     "network": (Network, ("stream",)),
