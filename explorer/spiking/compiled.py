@@ -12,8 +12,11 @@ from typing import Any
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
 
 from explorer.progress import compiling
+
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -24,16 +27,21 @@ def kernel(function: Callable[..., Any]) -> Any:
     """
     # Numba names a cached kernel by this, and notices a change in no file but the kernel's own.
     function.__qualname__ += f"_{_sources_digest(function.__module__)}"
-    compiled = numba.njit(function, nogil=True, error_model="numpy", _nrt=False)
+    compiled = numba.njit(function, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
     # With nowhere to write, each process compiles anew. A shared temporary folder would let others plant code.
     with suppress(RuntimeError):
         compiled._cache = _Cache(function)  # as `cache=True` does
     return compiled
 
 
+def routine(function: Callable[..., Any]) -> Any:
+    """What only kernels call. Its way in from Python would take as long to compile as it does itself."""
+    return register_jitable(**_OPTIONS)(function)
+
+
 def inlined(function: Callable[..., Any]) -> Any:
-    """A part of a kernel that is too small to be worth a call."""
-    return numba.njit(function, forceinline=True, error_model="numpy", _nrt=False)
+    """A routine that is too small to be worth a call."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 @cache

@@ -2,26 +2,26 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy, deepcopy
-from itertools import pairwise
 from math import ceil, prod
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from explorer.spiking.gathering import Link, add_to_readout
 from explorer.spiking.integer import IntegerNetwork
-from explorer.spiking.kernels import list_changes, net_changes, step_layer, step_pool
-from explorer.spiking.layout import borrow, link_of, prepare, whole_lanes
+from explorer.spiking.kernels import add_to_readout, list_changes, net_changes, step_layer, step_pool
+from explorer.spiking.layout import Layout, borrow_events
+from explorer.spiking.links import Inlet, whole_lanes
 from explorer.spiking.network import MaxPool
 from explorer.spiking.threads import share_out, thread_count
 from explorer.spiking.trains import EVENT, SHORT_EVENT, Train
 
 _UNLIMITED = 2**31 - 1
+_ROOM = 2**19  # events that a kernel writes before they are moved away
 _SHARED_ABOVE = 1_000_000  # additions; a node with less to do is not worth waking another thread for
 
-_links: WeakKeyDictionary[IntegerNetwork, dict[int, tuple[Link, ...]]] = WeakKeyDictionary()
+_inlets: WeakKeyDictionary[IntegerNetwork, dict[int, Inlet]] = WeakKeyDictionary()
 
-Kernel = Callable[[int, int, np.ndarray], tuple[int, int, int]]
+Kernel = Callable[[tuple[int, int, int], np.ndarray], tuple[int, int, int, int]]
 
 
 class EventEngine:
@@ -30,12 +30,9 @@ class EventEngine:
     def __init__(self, network: IntegerNetwork, hysteresis: float) -> None:
         self.network = network
         graph, neuron = network.graph, network.graph.neuron
-        if network not in _links:  # all of a network's streams read one copy of its weights
-            _links[network] = {
-                index: tuple(link_of(s, layer.dtype, graph.shapes[s.source]) for s in layer.synapses)
-                for index, layer in network.layers.items()
-            }
-        self._links, self._rules = _links[network], {}
+        if network not in _inlets:  # all of a network's streams read one copy of its weights
+            _inlets[network] = {index: Inlet(network, index) for index in network.layers}
+        self._inlets, self._rules = _inlets[network], {}
         for index, layer in network.layers.items():
             unit, band = layer.unit, hysteresis * layer.unit
             self._rules[index] = (unit, unit + ceil(band), ceil(-band), int(neuron.s_max), int(neuron.s_min))
@@ -70,9 +67,9 @@ class EventEngine:
         if not self._tracer:
             self._start()
         change = change.reshape(-1, change.shape[2])
-        start, events = np.zeros(len(change) + 1, np.int64), np.empty(np.count_nonzero(change), self._event)
+        start, events = np.zeros(len(change) + 1, np.int64), np.empty(np.count_nonzero(change) + 1, self._event)
         list_changes(change, start, events)
-        trains = {0: Train(start, events, min(1, len(events)))}
+        trains = {0: Train(start, events[:-1], min(1, len(events) - 1))}
         yield trains[0]
         for index, node in self.network.graph.walk(trains):
             if isinstance(node, MaxPool):
@@ -93,63 +90,61 @@ class EventEngine:
                 self._restless[index] = np.ones(shape[0], np.bool_)
 
     def _layer(self, index: int, sources: tuple[Train, ...], budget: int) -> Train:
-        membrane, tracer, restless = self._membrane[index], self._tracer[index], self._restless[index]
-        links, rule, lanes = self._links[index], self._rules[index], membrane.shape[1]
-        start = np.zeros(len(membrane) + 1, np.int64)
+        inlet, restless = self._inlets[index], self._restless[index]
+        start = np.zeros(len(restless) + 1, np.int64)
         if not (any(train.steps for train in sources) or restless.any()):
             return self._silence(start)
-        arrivals, room = prepare(links, sources, lanes)
-        state = membrane, tracer, restless, start[1:]
+        layout, rule = Layout(inlet, sources), self._rules[index]
+        state = self._membrane[index], self._tracer[index], restless, start[1:]
 
-        def run(first: int, end: int, events: np.ndarray) -> tuple[int, int, int]:
-            scratch = *room.take(), np.empty(lanes, membrane.dtype), np.empty(lanes, tracer.dtype)
-            return step_layer(links, arrivals, state, scratch, rule, budget, first, end, events)
+        def run(piece: tuple[int, int, int], events: np.ndarray) -> tuple[int, int, int, int]:
+            scratch = layout.scratch()
+            return step_layer(inlet.links, layout.arrivals, layout.tile, scratch, state, rule, budget, piece, events)
 
-        work = sum(
-            len(t.events) * link.weight.size // link.source_channels for t, link in zip(sources, links, strict=True)
-        )
-        # Large weights are read anew for each piece, so they get no more pieces than there are threads.
-        return self._collect(run, start, work, 1 if room.tile >= len(membrane) // 8 else 4)
+        works = [len(train.events) * fan_out for train, fan_out in zip(sources, inlet.fan_outs, strict=True)]
+        return self._collect(run, start, _cuts(len(restless), sources[works.index(max(works))], sum(works)))
 
     def _sum(self, index: int, sources: tuple[Train, ...]) -> Train:
-        sums = self._membrane[index]
-        for link, train in zip(self._links[index], sources, strict=True):
-            if train.steps:
-                [arrivals], room = prepare((link,), (net_train(train, link.source_channels),), sums.shape[1])
-                add_to_readout(link, arrivals, sums, *room.take())
+        inlet, sums = self._inlets[index], self._membrane[index]
+        if any(train.steps for train in sources):
+            nets = [net_train(train, link.source_channels) for train, link in zip(sources, inlet.links, strict=True)]
+            layout = Layout(inlet, nets)
+            for link, arrivals in zip(inlet.links, layout.arrivals, strict=True):
+                add_to_readout(link, arrivals, layout.tile, layout.scratch(), sums)
         return self._silence(np.zeros(len(sums) + 1, np.int64))
 
     def _pool(self, index: int, node: MaxPool, source: Train) -> Train:
         shape, tracer = self.network.graph.shapes[node.source], self._tracer[index]
         wiring, size = node.window.over(shape), prod(node.window.kernel)
         start = np.zeros(len(tracer) + 1, np.int64)
+        if not source.steps:
+            return self._silence(start)
         state = self._tracer[node.source], tracer, start[1:]
 
-        def run(first: int, end: int, events: np.ndarray) -> tuple[int, int, int]:
+        def run(piece: tuple[int, int, int], events: np.ndarray) -> tuple[int, int, int, int]:
             scratch = np.empty((size + 1, tracer.shape[1]), tracer.dtype), *np.empty((2, size), np.int64)
-            return step_pool((wiring.rows, wiring.columns), shape[1], source, state, scratch, first, end, events)
+            return step_pool((wiring.rows, wiring.columns), shape[1], source, state, scratch, piece, events)
 
-        return self._collect(run, start, 100 * len(source.events)) if source.steps else self._silence(start)
+        return self._collect(run, start, _cuts(len(tracer), source, 100 * len(source.events)))
 
-    def _collect(self, run: Kernel, start: np.ndarray, work: int, turns: int = 4) -> Train:
-        """Run a kernel over every position. It leaves each one's count of events in `start[1:]`."""
+    def _collect(self, run: Kernel, start: np.ndarray, cuts: list[int]) -> Train:
+        """Run a kernel over the positions between each two cuts. It leaves their counts of events in `start[1:]`."""
+        room = borrow_events(_ROOM * (len(cuts) - 1), self._event)
 
-        def piece(bounds: tuple[int, int]) -> list[tuple[np.ndarray, int]]:
-            (position, end), found, room = bounds, [], 2**19
-            while position < end:
-                events = borrow("events", (room,), self._event)
-                reached, count, latest = run(position, end, events)
-                found.append((events[:count].view(np.uint8).copy(), latest))  # as bytes, which NumPy copies faster
-                position, room = reached, room * (1 if reached > position else 4)
-            return found
+        def piece(number: int) -> tuple[list[np.ndarray], int]:
+            position, step, latest, found = cuts[number], 0, 0, []
+            events, end = room[number * _ROOM :][:_ROOM], cuts[number + 1]
+            while True:
+                position, step, count, last = run((position, step, end), events)
+                found.append(events[:count].view(np.uint8))  # as bytes, which NumPy copies faster
+                latest = max(latest, last)
+                if position == end:
+                    return found, latest
+                events = np.empty(len(events) * 2, self._event)
 
-        positions = len(start) - 1
-        pieces = 1 if work < _SHARED_ABOVE else min(positions, work // _SHARED_ABOVE + 1, turns * thread_count())
-        bounds = list(pairwise(positions * number // pieces for number in range(pieces + 1)))
-        done = share_out(piece, bounds) if pieces > 1 else [piece(bounds[0])]
-        events, latest = zip(*(part for parts in done for part in parts), strict=True)
-        joined = np.concatenate(events) if len(events) > 1 else events[0]
-        return Train(np.cumsum(start, out=start), joined.view(self._event), max(latest))
+        found, latest = zip(*share_out(piece, range(len(cuts) - 1)), strict=True)
+        events = np.concatenate([part for parts in found for part in parts]).view(self._event)
+        return Train(start.cumsum(out=start), events, max(latest))
 
     def _silence(self, start: np.ndarray) -> Train:
         return Train(start, np.empty(0, self._event), 0)
@@ -164,3 +159,10 @@ def net_train(train: Train, channels: int) -> Train:
     start, events = np.zeros_like(train.start), np.empty_like(train.events)
     net_changes(train, np.zeros(channels, np.int64), start, events)
     return Train(start, events[: start[-1]], 1)
+
+
+def _cuts(positions: int, source: Train, work: int) -> list[int]:
+    """Where to cut a node's positions so that each thread gets about as many of its main source's events."""
+    pieces = min(positions, work // _SHARED_ABOVE + 1, thread_count()) if work >= _SHARED_ABOVE else 1
+    inner = (source.start.searchsorted(len(source.events) * number // pieces) for number in range(1, pieces))
+    return [0, *(int(place) * positions // len(source.start) for place in inner), positions]

@@ -2,154 +2,218 @@
 
 First the spikes that reach each position are listed by step, as rows of the weights. Then each list is summed
 in registers, for one block of target channels at a time, so that the block's weights stay in the cache.
+Indices are cast to unsigned where it counts, since Numba tests each signed one for counting from the end.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy import int64, uint32, uint64
 
-from explorer.spiking.compiled import inlined, kernel
-from explorer.spiking.lanes import LANES, WIDE, add_lanes, add_rows, add_wide_rows, map_lanes
-from explorer.spiking.wiring import Taps
-
-
-class Link(NamedTuple):
-    """`Synapses` as the kernels read them."""
-
-    rows: Taps
-    columns: Taps
-    weight: np.ndarray  # blocks × (kernel entries · source channels) × targets; grouped weights are one block
-    source_width: int
-    source_channels: int
-    group_size: int  # source channels in each group; 0 if ungrouped
-    first: int  # the target channel of the first block's first weight
+from explorer.spiking.compiled import inlined, routine
+from explorer.spiking.lanes import LANES, WIDE, add_narrow_rows, add_rows, add_wide_rows, fill_lanes, map_lanes
+from explorer.spiking.links import Link
+from explorer.spiking.trains import Train
 
 
 class Arrivals(NamedTuple):
-    """A `Train` laid out for vector copies. Position p's events at step t are from bounds[p, t] to bounds[p, t + 1]."""
+    """A train in order of row, step and column, so that what one row of a window reads in a step is one slice."""
 
-    bounds: np.ndarray
+    train: Train
+    bounds: np.ndarray  # the first event of each row, step and column, and then the end
     spans: np.ndarray  # for each position, its last step with an event, counted from 1
-    channels: np.ndarray  # with LANES to spare at the end, as `values` has
+    neurons: (
+        np.ndarray
+    )  # counted along their row, as far as their type goes; with LANES to spare at the end, as `values` has
     values: np.ndarray
 
 
-class Lists(NamedTuple):
-    """Room to work in."""
+class Tile(NamedTuple):
+    """The shape of the charge that is gathered at once."""
 
-    rows: np.ndarray
-    values: np.ndarray
-    ends: np.ndarray  # a tile's positions × (steps + 1)
-    taps: np.ndarray  # × (source position, kernel entry, gain)
-
-
-@kernel
-def lay_out(train: Any, arrivals: Arrivals) -> int:
-    """Returns the most events that any position has."""
-    bounds, spans, channels, values = arrivals
-    most = 0
-    for position in range(len(spans)):
-        first, end = train.start[position], train.start[position + 1]
-        most, spans[position] = max(most, end - first), train.events[end - 1].step + 1 if end > first else 0
-        for index in range(first, end):
-            event = train.events[np.uint64(index)]
-            channels[np.uint64(index)], values[np.uint64(index)] = event.channel, event.value
-            bounds[position, np.uint32(event.step + 1)] = index + 1
-        for step in range(bounds.shape[1] if end > first else 0):
-            first = bounds[position, step] = max(first, bounds[position, step])
-    return most
+    positions: int
+    steps: int
+    lanes: int
 
 
-@inlined
-def _active_taps(link: Link, spans: np.ndarray, position: int, taps: np.ndarray) -> tuple[int, int]:
-    """List the sources that a position reads and that have events. Returns their number and their last step."""
-    rows, columns, count, span = link.rows, link.columns, 0, 0
-    y, x = position // len(columns.source), position % len(columns.source)
-    for ky in range(rows.source.shape[1]):
-        for r in range(rows.source.shape[2]):
-            row, row_gain = rows.source[y, ky, r] * link.source_width, rows.gain[y, ky, r]
-            for kx in range(columns.source.shape[1]):
-                for c in range(columns.source.shape[2]):
-                    source, gain = row + columns.source[x, kx, c], row_gain * columns.gain[x, kx, c]
-                    steps = spans[np.uint64(source)] * (gain != 0)
-                    at = np.uint64(count)  # written whether or not it is kept, which spares a branch
-                    taps[at, 0], taps[at, 1], taps[at, 2] = source, ky * columns.source.shape[1] + kx, gain
-                    count, span = count + (steps > 0), max(span, steps)
-    return count, span
+class Scratch(NamedTuple):
+    """Flat arrays to work in, which may be longer than is needed."""
+
+    charge: np.ndarray  # of a tile
+    spans: np.ndarray  # for each of its positions, the steps in use
+    ends: np.ndarray  # of the lists, for its positions × (steps + 1)
+    rows: np.ndarray  # the lists' entries: a row of weights...
+    values: np.ndarray  # ...what it is multiplied by...
+    owners: np.ndarray  # ...and its position and step in the tile
+    picked: np.ndarray
+    slices: np.ndarray  # of the arrivals that one position reads
+    totals: np.ndarray  # zeros, one for each row of weights
+    cursors: np.ndarray  # one for each column of a source
 
 
-@kernel
-def gather(
-    link: Link, arrivals: Arrivals, first: int, size: int, charge: np.ndarray, spans: np.ndarray, lists: Lists
-) -> None:
-    """Add to `charge` (positions × steps × lanes) for `size` positions from `first` on.
+SLICE = np.dtype([(name, np.int64) for name in ("place", "columns", "to_row", "gain")])
 
-    `spans` has the number of steps in use for each of them. The steps that this adds are cleared first.
+
+@routine
+def lay_out(link: Link, arrivals: Arrivals, first: int, end: int, cursors: np.ndarray) -> None:
+    """Fill in the rows of `arrivals` that the positions from `first` to `end` read.
+
+    Two threads may both fill a row, with the same values.
     """
-    ends, taps, length = lists.ends, lists.taps, np.int64(0)
-    for place in range(size):
-        count, span = _active_taps(link, arrivals.spans, first + place, taps)
-        for step in range(spans[place], span):
-            for lane in range(0, charge.shape[2], LANES):
-                at = (place * charge.shape[1] + step) * charge.shape[2] + lane
-                map_lanes(charge, at, charge, at, 0, 0)
-        spans[place] = max(spans[place], span)
+    (start, events, steps), bounds, spans, neurons, values = arrivals
+    rows, width, top, bottom = link.rows, link.source_width, len(spans), -1
+    first_row, last_row = first // (len(link.columns.start) - 1), (end - 1) // (len(link.columns.start) - 1)
+    for down in rows.runs[rows.start[first_row] : rows.start[last_row + 1]]:
+        top, bottom = min(top, down.source), max(bottom, down.source)
+    for row in range(top * width, (bottom + 1) * width, width):
+        for x in range(width):
+            cursors[x], stop = start[uint64(row + x)], start[uint64(row + x + 1)]
+            spans[uint64(row + x)] = events[uint64(stop - 1)].step + 1 if stop > cursors[x] else 0
         if link.group_size:
-            for tap in range(count):
-                _add_grouped(link, arrivals, taps[tap], charge[place])
             continue
-        ends[place, 0] = length
-        for step in range(spans[place]):
-            for tap in range(count if step < span else 0):
-                source, base, gain = np.uint64(taps[tap, 0]), taps[tap, 1] * link.source_channels, taps[tap, 2]
-                index, end = np.int64(arrivals.bounds[source, step]), np.int64(arrivals.bounds[source, step + 1])
-                shift = length - index
-                while True:  # whole vectors, whose surplus the next copy overwrites
-                    map_lanes(lists.rows, index + shift, arrivals.channels, index, 1, base)
-                    map_lanes(lists.values, index + shift, arrivals.values, index, gain, 0)
-                    index += LANES
-                    if index >= end:
-                        break
-                length = end + shift
-            ends[place, step + 1] = length
-    for block in range(0 if link.group_size else len(link.weight)):
+        count, at = uint64(start[row]), uint64(row * steps)
+        for step in range(steps):
+            for x in range(width):
+                bounds[at], at = count, at + uint64(1)
+                if step < spans[uint64(row + x)]:
+                    index, limit = uint64(cursors[x]), uint64(start[uint64(row + x + 1)])
+                    base = x * link.source_channels
+                    while index < limit and events[index].step == step:
+                        neurons[count], values[count] = base + events[index].channel, events[index].value
+                        index, count = index + uint64(1), count + uint64(1)
+                    cursors[x] = index
+        bounds[at] = count
+
+
+@routine
+def gather(link: Link, arrivals: Arrivals, first: int, tile: Tile, scratch: Scratch) -> None:
+    """Add to the charge of the tile that begins at position `first`. Steps not yet in use are cleared first."""
+    (size, steps, lanes), charge, spans, ends = tile, scratch.charge, scratch.spans, scratch.ends
+    for part in range(link.parts):
+        length = int64(0)
         for place in range(size):
-            for step in range(spans[place]):
-                at = (place * charge.shape[1] + step) * charge.shape[2]
-                _add_list(link, block, charge, at, lists, ends[place, step], ends[place, step + 1])
-
-
-@inlined
-def _add_list(link: Link, block: int, into: np.ndarray, at: int, lists: Lists, first: int, end: int) -> None:
-    _, rows, lanes = link.weight.shape
-    at, base = at + link.first + block * lanes, block * rows * lanes
-    if first < end and lanes == WIDE:
-        add_wide_rows(into, at, link.weight, base, lists.rows, lists.values, first, end)
-    elif first < end:
-        add_rows(into, at, link.weight, base, lists.rows, lists.values, first, end)
-
-
-@inlined
-def _add_grouped(link: Link, arrivals: Arrivals, tap: np.ndarray, charge: np.ndarray) -> None:
-    source, base, gain, targets = tap[0], tap[1] * link.source_channels, tap[2], link.weight.shape[2]
-    for step in range(arrivals.spans[source]):
-        for index in range(arrivals.bounds[source, step], arrivals.bounds[source, step + 1]):
-            channel, value = arrivals.channels[np.uint64(index)], gain * arrivals.values[np.uint64(index)]
-            if link.group_size == targets == 1:  # a shortcut, or a depthwise convolution
-                charge[step, np.uint64(link.first + channel)] += value * link.weight[0, np.uint64(base + channel), 0]
+            count, span = _find_slices(link, arrivals, first + place, part, scratch.slices)
+            for at in range((place * steps + spans[place]) * lanes, (place * steps + span) * lanes, LANES):
+                fill_lanes(charge, at, 0)
+            spans[place] = max(spans[place], span)
+            if link.group_size:
+                _add_grouped(link, arrivals, scratch.slices[:count], charge[place * steps * lanes :], lanes)
                 continue
-            first = link.first + channel // link.group_size * targets
+            ends[uint64(place * (steps + 1))] = length
+            for step in range(spans[place]):
+                if step < span:
+                    length = _list_step(link, arrivals, count, step, scratch, length, place * steps + step)
+                ends[uint64(place * (steps + 1) + step + 1)] = length
+        for block in range(max(len(link.weight), len(link.narrow)) if length else 0):
+            for place in range(size):
+                for step in range(spans[place]):
+                    at, entry = (place * steps + step) * lanes, place * (steps + 1) + step
+                    _add_list(link, block, scratch, at, ends[uint64(entry)], ends[uint64(entry + 1)])
+        if len(link.outliers):
+            _add_outliers(link.outliers, link.has_outliers, scratch, length, lanes)
+
+
+@inlined
+def _find_slices(link: Link, arrivals: Arrivals, position: int, part: int, slices: np.ndarray) -> tuple[int, int]:
+    """List the runs of sources that a position reads and that have events. Returns their number and last step."""
+    rows, columns, width, count, span = link.rows, link.columns, link.source_width, uint64(0), 0
+    y, x = divmod(uint32(position), uint32(len(columns.start) - 1))
+    for k in range(rows.start[y], rows.start[y + 1]):
+        down = rows.runs[uint64(k)]
+        if link.parts > 1 and down.entry != part:
+            continue
+        for j in range(columns.start[x], columns.start[x + 1]):
+            across, found = columns.runs[uint64(j)], slices[count]
+            source, steps = down.source * width + across.source, 0
+            for column in range(across.length):
+                steps = max(steps, arrivals.spans[uint64(source + column)])
+            # Written whether or not it is kept, which spares a branch.
+            found.place = down.source * arrivals.train.steps * width + across.source
+            found.to_row = (down.entry * link.kernel_width + across.entry - across.source) * link.source_channels
+            found.columns, found.gain = across.length, down.gain * across.gain
+            count, span = count + uint64(steps > 0), max(span, steps)
+    return int64(count), span
+
+
+@inlined
+def _list_step(link: Link, arrivals: Arrivals, count: int, step: int, scratch: Scratch, length: int, owner: int) -> int:
+    """Append a step's entries to the lists, and return their new length."""
+    rows, values, owners, before = scratch.rows, scratch.values, scratch.owners, length
+    for k in range(count):
+        found = scratch.slices[k]
+        place, to_row, gain = found.place + step * link.source_width, found.to_row, found.gain
+        index, end = int64(arrivals.bounds[uint64(place)]), int64(arrivals.bounds[uint64(place + found.columns)])
+        shift = length - index
+        while True:  # whole vectors, whose surplus the next copy overwrites
+            map_lanes(rows, index + shift, arrivals.neurons, index, 1, to_row)
+            map_lanes(values, index + shift, arrivals.values, index, gain, 0)
+            fill_lanes(owners, index + shift, owner)
+            index += LANES
+            if index >= end:
+                break
+        length = end + shift
+    if link.repeats:
+        length = _merge_repeats(rows, values, scratch.totals, before, length)
+    rows[uint64(length)], values[uint64(length)], owners[uint64(length)] = 0, 0, owner
+    return length + (length & 1)  # narrow rows are added in pairs
+
+
+@inlined
+def _merge_repeats(rows: np.ndarray, values: np.ndarray, totals: np.ndarray, first: int, end: int) -> int:
+    length = first
+    for index in range(first, end):
+        totals[rows[index]] += values[index]
+    for index in range(first, end):
+        row = rows[length] = rows[index]
+        values[length], totals[row] = totals[row], 0
+        length += values[length] != 0
+    return length
+
+
+@inlined
+def _add_list(link: Link, block: int, scratch: Scratch, at: int, first: int, end: int) -> None:
+    (_, rows, lanes), charge = link.weight.shape, scratch.charge
+    at, base = at + link.first + block * lanes, block * rows * lanes
+    if first == end:
+        return
+    if len(link.narrow):
+        add_narrow_rows(charge, at, link.narrow, base, scratch.rows, scratch.values, first, end)
+    elif lanes == WIDE:
+        add_wide_rows(charge, at, link.weight, base, scratch.rows, scratch.values, first, end)
+    else:
+        add_rows(charge, at, link.weight, base, scratch.rows, scratch.values, first, end)
+
+
+@routine
+def _add_outliers(outliers: np.ndarray, has_outliers: np.ndarray, scratch: Scratch, length: int, lanes: int) -> None:
+    """Each round adds one outlier for each entry that has any left, with no branch to mispredict."""
+    rows, picked, count = scratch.rows, scratch.picked, uint64(0)
+    for index in range(length):
+        picked[count] = index
+        count += has_outliers[rows[index]]
+    while count:
+        pending, count = int64(count), uint64(0)
+        for k in range(pending):
+            entry = picked[k]
+            outlier = outliers[rows[entry]]
+            following, target = outlier.following, uint64(scratch.owners[entry] * lanes + outlier.target)
+            scratch.charge[target] += scratch.values[entry] * outlier.weight
+            rows[entry], picked[count] = following, entry
+            count += uint64(following != 0)
+
+
+@inlined
+def _add_grouped(link: Link, arrivals: Arrivals, slices: np.ndarray, charge: np.ndarray, lanes: int) -> None:
+    (start, events, steps), width, targets = arrivals.train, link.source_width, link.weight.shape[2]
+    for found in slices:
+        y, x = divmod(found.place, steps * width)
+        source, base = y * width + x, found.to_row + x * link.source_channels
+        for index in range(start[source], start[source + 1]):
+            event = events[uint64(index)]
+            at, channel, value = event.step * lanes + link.first, int64(event.channel), found.gain * event.value
+            if link.group_size == targets == 1:  # a shortcut, or a depthwise convolution
+                charge[uint64(at + channel)] += value * link.weight[0, uint64(base + channel), 0]
+                continue
+            at += channel // link.group_size * targets
             for target in range(targets):
-                charge[step, first + target] += value * link.weight[0, base + channel, target]
-
-
-@kernel
-def add_to_readout(
-    link: Link, arrivals: Arrivals, sums: np.ndarray, charge: np.ndarray, spans: np.ndarray, lists: Lists
-) -> None:
-    """A readout only sums, so its `arrivals` are each neuron's net change, all at one step."""
-    for position in range(len(sums)):
-        spans[0] = 0
-        gather(link, arrivals, position, 1, charge, spans, lists)
-        for lane in range(0, sums.shape[1] * spans[0], LANES):
-            add_lanes(sums, position * sums.shape[1] + lane, charge, lane)
+                charge[at + target] += value * link.weight[0, base + channel, target]

@@ -8,21 +8,21 @@ that receives nothing, and has nothing left to fire, is skipped.
 from typing import Any
 
 import numpy as np
+from numpy import uint64
 
 from explorer.spiking.compiled import inlined, kernel
-from explorer.spiking.gathering import gather
+from explorer.spiking.gathering import Tile, gather, lay_out
 from explorer.spiking.lanes import LANES, add_lanes, copy_lanes, differing_lanes, fire_lanes, lowest_bit, max_lanes
 
 
 @kernel
 def list_changes(change: np.ndarray, start: np.ndarray, events: np.ndarray) -> None:
-    """Write the non-zero entries of positions × channels as events of the first step."""
+    """Write the non-zero entries of positions × channels as events of the first step. One event is spare."""
     count = 0
     for position in range(change.shape[0]):
         for channel in range(change.shape[1]):
-            if change[position, channel]:
-                _write(events, count, 0, channel, change[position, channel])
-                count += 1
+            _write(events, uint64(count), 0, channel, change[position, channel])
+            count += change[position, channel] != 0
         start[position + 1] = count
 
 
@@ -49,56 +49,67 @@ def net_changes(train: Any, change: np.ndarray, start: np.ndarray, events: np.nd
 
 @kernel
 def step_layer(
-    links: Any, sources: Any, state: Any, scratch: Any, rule: Any, budget: int, first: int, end: int, events: np.ndarray
-) -> tuple[int, int, int]:
-    """Run one frame of a layer's positions from `first` to `end`, for at most `budget` steps.
+    links: Any, sources: Any, tile: Tile, scratch: Any, state: Any, rule: Any, budget: int, piece: Any, events: Any
+) -> tuple[int, int, int, int]:
+    """Run one frame of a `piece` of a layer, for at most `budget` steps: its first position and step, and its end.
 
-    Returns the position reached, the events written and the last step with a spike. If `events` fills up, the
-    position in hand is left as it was, for the caller to go on from.
+    Returns the position and step reached, the events written and the last step with a spike. It stops early if
+    `events` fills up.
     """
-    membrane, tracer, restless, counts = state
-    charge, spans, lists, old_membrane, old_tracer = scratch
+    (membrane, tracer, restless, counts), (first, step, end) = state, piece
     lanes, count, latest = membrane.shape[1], 0, 0
-    for position in range(first, end):
-        place = (position - first) % len(spans)
-        if place == 0:
-            spans[:] = 0
-            for k in range(len(links)):
-                gather(links[k], sources[k], position, min(len(spans), end - position), charge, spans, lists)
-        span, firing, step, here, earlier = spans[place], restless[position], 0, position * lanes, count
-        if span or firing:
-            for lane in range(0, lanes, LANES):
-                copy_lanes(old_membrane, lane, membrane, here + lane)
-                copy_lanes(old_tracer, lane, tracer, here + lane)
-        while step < budget and (firing or step < span):
-            if count + lanes > len(events):
-                for lane in range(0, lanes, LANES):
-                    copy_lanes(membrane, here + lane, old_membrane, lane)
-                    copy_lanes(tracer, here + lane, old_tracer, lane)
-                return position, earlier, latest
-            before, row = count, (place * charge.shape[1] + step) * charge.shape[2]
-            for block in range(0, lanes, 64):
-                fired = up = 0  # 64 neurons' masks at once, since the loop over their bits is hard to predict
-                for lane in range(block, min(block + 64, lanes), LANES):
-                    if step < span:
-                        add_lanes(membrane, here + lane, charge, row + lane)
-                    some, rising = fire_lanes(membrane, tracer, here + lane, rule)
-                    fired, up = fired | some << lane - block, up | rising << lane - block
-                while fired:
-                    bit = lowest_bit(fired)
-                    _write(events, np.uint64(count), step, block + bit, 2 * (up >> bit & 1) - 1)
-                    count, fired = count + 1, fired & fired - 1
-            firing, step = count > before, step + 1
-            latest = max(latest, step * firing)
-        restless[position], counts[position] = firing, count - earlier
-    return end, count, latest
+    for k in range(len(links)):
+        lay_out(links[k], sources[k], first, end, scratch.cursors)
+    for corner in range(first, end, tile.positions):
+        size = min(tile.positions, end - corner)
+        for place in range(size):
+            scratch.spans[place] = 0
+        for k in range(len(links)):
+            gather(links[k], sources[k], corner, Tile(size, tile.steps, tile.lanes), scratch)
+        for place in range(size):
+            position = uint64(corner + place)
+            span, firing, here, earlier = scratch.spans[place], restless[position], (corner + place) * lanes, count
+            while step < budget and (firing or step < span):
+                if count + lanes > len(events):
+                    restless[position] = firing
+                    counts[position] += count - earlier
+                    return corner + place, step, count, latest
+                before, row = count, (place * tile.steps + step) * tile.lanes
+                for block in range(0, lanes, 64):
+                    fired = up = 0  # 64 neurons' masks at once, since the loop over their bits is hard to predict
+                    for lane in range(block, min(block + 64, lanes), LANES):
+                        if step < span:
+                            add_lanes(membrane, here + lane, scratch.charge, row + lane)
+                        some, rising = fire_lanes(membrane, tracer, here + lane, rule)
+                        fired, up = fired | some << lane - block, up | rising << lane - block
+                    while fired:
+                        bit = lowest_bit(fired)
+                        _write(events, uint64(count), step, block + bit, 2 * (up >> bit & 1) - 1)
+                        count, fired = count + 1, fired & fired - 1
+                firing, step = count > before, step + 1
+                latest = max(latest, step * firing)
+            restless[position], step = firing, 0
+            counts[position] += count - earlier
+    return end, 0, count, latest
+
+
+@kernel
+def add_to_readout(link: Any, arrivals: Any, tile: Tile, scratch: Any, sums: np.ndarray) -> None:
+    """A readout only sums, so its `arrivals` are each neuron's net change, all at one step."""
+    lay_out(link, arrivals, 0, len(sums), scratch.cursors)
+    for position in range(len(sums)):
+        scratch.spans[0] = 0
+        gather(link, arrivals, position, Tile(1, tile.steps, tile.lanes), scratch)
+        for lane in range(0, sums.shape[1] * scratch.spans[0], LANES):
+            add_lanes(sums, position * sums.shape[1] + lane, scratch.charge, lane)
 
 
 @kernel
 def step_pool(
-    taps: Any, source_width: int, train: Any, state: Any, scratch: Any, first: int, end: int, events: np.ndarray
-) -> tuple[int, int, int]:
+    taps: Any, source_width: int, train: Any, state: Any, scratch: Any, piece: Any, events: np.ndarray
+) -> tuple[int, int, int, int]:
     """Run one frame of a max pool, as `step_layer` does. `settled` is the source's tracer at the frame's end."""
+    first, _, end = piece
     rows, columns = taps
     settled, tracer, counts = state
     window, cursor, stop = scratch
@@ -114,19 +125,19 @@ def step_pool(
                     for lane in range(0, lanes, LANES):
                         copy_lanes(window, size * lanes + lane, settled, source * lanes + lane)
                     for index in range(cursor[size], stop[size]):  # back to the start of the frame
-                        event = train.events[np.uint64(index)]
+                        event = train.events[uint64(index)]
                         window[size, np.uint32(event.channel)] -= event.value
                         step = min(step, event.step)
                     arriving += stop[size] - cursor[size]
                     size += 1
         if count + arriving > len(events):  # each change has an arriving event for its cause
-            return position, count, latest
+            return position, 0, count, latest
         while step < train.steps:
             following = train.steps
             for tap in range(size):
                 index = cursor[tap]
                 while index < stop[tap]:
-                    event = train.events[np.uint64(index)]
+                    event = train.events[uint64(index)]
                     if event.step > step:
                         following = min(following, event.step)
                         break
@@ -141,9 +152,9 @@ def step_pool(
                 changed = differing_lanes(window, top, tracer, position * lanes + lane)
                 while changed:
                     channel = lane + lowest_bit(changed)
-                    _write(events, np.uint64(count), step, channel, window[size, channel] - tracer[position, channel])
+                    _write(events, uint64(count), step, channel, window[size, channel] - tracer[position, channel])
                     count, latest, changed = count + 1, max(latest, step + 1), changed & changed - 1
                 copy_lanes(tracer, position * lanes + lane, window, top)
             step = following
         counts[position] = count - earlier
-    return end, count, latest
+    return end, 0, count, latest

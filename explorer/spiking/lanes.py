@@ -7,8 +7,10 @@ Numba's cache does not see changes to this file: delete `__pycache__` after edit
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -16,6 +18,9 @@ from numba.extending import intrinsic
 
 LANES = 16
 WIDE = 64  # as many sums as stay in registers
+_AHEAD = 12  # rows are asked for this many entries early; lists have LANES to spare
+NARROW_ORDER = np.arange(WIDE).reshape(-1, 4, 2, 4).swapaxes(1, 2).ravel()
+"""Where each target's weight lies in a row of 16-bit ones, since x86 interleaves rows in groups of four."""
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, lanes: int = LANES) -> tuple[Any, Any]:
@@ -29,6 +34,8 @@ def _spread(builder: Any, value: Any, vector: Any) -> Any:
     """An integer in every lane."""
     if vector.element.width < value.type.width:
         value = builder.trunc(value, vector.element)
+    elif vector.element.width > value.type.width:
+        value = builder.sext(value, vector.element)
     first = builder.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
 
@@ -45,8 +52,8 @@ def _row_adder(lanes: int) -> Any:
             )
             total = cgutils.alloca_once_value(builder, builder.load(into, align=2))  # LLVM keeps it in registers
             with cgutils.for_range(builder, args[7], start=args[6]) as loop:
-                row, scale = (builder.load(builder.gep(data, [loop.index])) for data in (row_data, scale_data))
-                scaled = builder.mul(builder.load(builder.gep(table, [row]), align=2), _spread(builder, scale, vector))
+                scale = _spread(builder, builder.load(builder.gep(scale_data, [loop.index])), vector)
+                scaled = builder.mul(builder.load(_row(builder, table, row_data, loop.index), align=2), scale)
                 builder.store(builder.add(builder.load(total), scaled), total)
             builder.store(builder.load(total), into, align=2)
 
@@ -60,6 +67,76 @@ add_rows, add_wide_rows = _row_adder(LANES), _row_adder(WIDE)
 
 The sum is over i from `first` to `end`, and the rows lie one after another from weight[base] on.
 """
+
+
+@intrinsic
+def add_narrow_rows(
+    typing: Any, target: Any, at: Any, weight: Any, base: Any, rows: Any, scales: Any, first: Any, end: Any
+) -> Any:
+    """`add_wide_rows` for an even number of rows of 16-bit weights in NARROW_ORDER, with 16-bit scales.
+
+    Two rows are interleaved, multiplied by their scales and added by neighbours, which is one instruction on x86.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        if (target.dtype, scales.dtype) != (types.int32, types.int16):
+            return  # no such layer has narrow weights
+        halves, pair = (ir.VectorType(ir.IntType(16), count) for count in (2 * LANES, 2))
+        products = ir.VectorType(ir.IntType(32), 2 * LANES)
+        sums = [
+            _address(context, builder, target, args[0], builder.add(args[1], args[1].type(lane)))[0]
+            for lane in range(0, WIDE, LANES)
+        ]
+        table, _ = _address(context, builder, weight, args[2], args[3], WIDE)
+        totals = [cgutils.alloca_once_value(builder, builder.load(into, align=2)) for into in sums]
+        row_data, scale_data = (
+            context.make_array(k)(context, builder, a).data for k, a in ((rows, args[4]), (scales, args[5]))
+        )
+        with cgutils.for_range_slice(builder, args[6], args[7], args[6].type(2)) as (index, _):
+            *two, soon, next_soon = (
+                builder.bitcast(_row(builder, table, row_data, builder.add(index, index.type(k))), halves.as_pointer())
+                for k in (0, 1, _AHEAD, _AHEAD + 1)
+            )
+            for row, half in product((soon, next_soon), (0, 1)):
+                _prefetch(builder, builder.gep(row, [index.type(half)]))
+            both = builder.load(builder.bitcast(builder.gep(scale_data, [index]), pair.as_pointer()), align=2)
+            scale = builder.sext(_shuffle(builder, both, both, [0, 1] * LANES), products)
+            for total, places in zip(totals, NARROW_ORDER.reshape(-1, LANES), strict=True):
+                half, places = divmod(places, 2 * LANES)
+                loaded = [builder.load(builder.gep(row, [index.type(int(half[0]))]), align=2) for row in two]
+                mixed = _shuffle(builder, *loaded, np.ravel([places, places + 2 * LANES], "F"))
+                scaled = builder.mul(builder.sext(mixed, products), scale)
+                added = builder.add(*(_shuffle(builder, scaled, scaled, range(k, 2 * LANES, 2)) for k in (0, 1)))
+                builder.store(builder.add(builder.load(total), added), total)
+        for total, into in zip(totals, sums, strict=True):
+            builder.store(builder.load(total), into, align=2)
+
+    return types.void(target, types.int64, weight, types.int64, rows, scales, types.int64, types.int64), build
+
+
+def _row(builder: Any, table: Any, rows: Any, index: Any) -> Any:
+    return builder.gep(table, [builder.zext(builder.load(builder.gep(rows, [index])), index.type)])
+
+
+def _prefetch(builder: Any, address: Any) -> None:
+    """A hint, which is harmless wherever it points."""
+    word, pointer = ir.IntType(32), cgutils.voidptr_t
+    kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+    hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(hint, [builder.bitcast(address, pointer), word(0), word(3), word(1)])  # read, keep near, data
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(lanes))([int(k) for k in lanes]))
+
+
+@intrinsic
+def fill_lanes(typing: Any, target: Any, at: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        into, vector = _address(context, builder, target, args[0], args[1])
+        builder.store(_spread(builder, args[2], vector), into, align=2)
+
+    return types.void(target, types.int64, types.int64), build
 
 
 @intrinsic
@@ -131,8 +208,9 @@ def fire_lanes(typing: Any, membrane: Any, tracer: Any, at: Any, rule: Any) -> A
         v, s = builder.load(v_at, align=2), builder.load(s_at, align=2)
         up = builder.and_(builder.icmp_signed(">=", v, upper), builder.icmp_signed("<", s, s_max))
         down = builder.and_(builder.icmp_signed("<", v, lower), builder.icmp_signed(">", s, s_min))
-        v = builder.select(up, builder.sub(v, unit), builder.select(down, builder.add(v, unit), v))
-        s = builder.sub(builder.add(s, builder.zext(up, s_type)), builder.zext(down, s_type))
+        falls = builder.sub(builder.sext(up, v_type), builder.sext(down, v_type))  # −1 for a spike up
+        v = builder.add(v, builder.mul(falls, unit))
+        s = builder.add(builder.sub(s, builder.sext(up, s_type)), builder.sext(down, s_type))
         builder.store(v, v_at, align=2)
         builder.store(s, s_at, align=2)
         masks = [_bit_mask(builder, flags) for flags in (builder.or_(up, down), up)]

@@ -78,6 +78,8 @@ def in_order(work: Callable[[Item], Outcome], items: Iterable[Item], threads: in
 
 def share_out(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
     """`map` for pieces that take a fraction of a millisecond: this thread takes its share beside standing helpers."""
+    if len(items) == 1:
+        return [work(items[0])]
     outcomes: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
 

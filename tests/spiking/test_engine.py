@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from explorer.spiking import ann
 from explorer.spiking.calibration import calibrate
 from explorer.spiking.integer import IntegerNetwork
+from explorer.spiking.links import Inlet
 from explorer.spiking.maps import pool, project
 from explorer.spiking.models import small
 from explorer.spiking.network import Dense, Input, Layer, MaxPool, Network, Synapses
@@ -60,7 +61,10 @@ def graphs(draw):
 
 @given(graphs(), st.sampled_from(["vanilla", "diff"]), st.sampled_from([0, 0.3]), st.sampled_from([None, 1, 3]))
 def test_the_engine_gives_every_spike_that_plain_stepping_gives(graph, encoding, hysteresis, budget):
-    network, frames = graph
+    assert_steps_plainly(*graph, encoding, hysteresis, budget)
+
+
+def assert_steps_plainly(network, frames, encoding="diff", hysteresis=0, budget=None):
     fast, plain = (stream_of(network, encoding, hysteresis, budget) for _ in range(2))
     plain.engine = DenseEngine(plain.network, hysteresis)
     for frame in frames:
@@ -73,6 +77,55 @@ def test_the_engine_gives_every_spike_that_plain_stepping_gives(graph, encoding,
             )
         for index in network.spiking:
             np.testing.assert_array_equal(fast.engine.membrane(index), plain.engine.membrane(index))
+
+
+def wide_graph(generator, window, outliers):
+    """Layers wide enough for 16-bit weights, of which a share is too large for that; and two maps side by side."""
+
+    def weights(*shape):
+        usual = generator.normal(0, 1 / np.sqrt(np.prod(shape[:3])), shape).clip(-0.49, 0.49)
+        edges = generator.choice([32767, -32767, 32768, -32768, 32769, 300_000, -70_000], shape) / 2**16
+        return np.where(generator.random(shape) < outliers, edges, usual)
+
+    same = Window.square(3, 1, 1)
+    nodes = (
+        Input((6, 5, 3), pixels=True, mean=0.5, std=0.1),
+        Layer("a", (Synapses(0, weights(3, 3, 3, 40), same),)),
+        Layer("b", (Synapses(1, weights(3, 3, 40, 37), same), Synapses(1, weights(1, 1, 40, 70), offset=37))),
+        Layer("c", (Synapses(2, weights(*window.kernel, 107, 130), window),)),
+    )
+    return Network(nodes, Neuron(s_min=-1)), generator.integers(0, 256, (2, 6, 5, 3), np.uint8)
+
+
+@settings(max_examples=20)
+@given(seeds, windows, st.sampled_from([0, 0.002, 0.015, 0.2]), st.sampled_from([None, 2]))
+def test_16_bit_weights_and_their_outliers_lose_nothing(generator, window, outliers, budget):
+    network, frames = wide_graph(generator, window, outliers)
+    [link] = Inlet(network.integer, 3).links
+    assert (len(link.narrow) > 0, len(link.outliers) > 0) == (outliers < 0.2, 0 < outliers < 0.2)
+    assert_steps_plainly(network, frames, budget=budget)
+
+
+@settings(max_examples=20)
+@given(graphs() | st.builds(wide_graph, seeds, windows, st.just(0.01)), st.integers(1, 5), st.sampled_from([None, 3]))
+def test_threads_full_buffers_and_a_small_cache_change_no_spike(graph, threads, budget):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPIKE_EXPLORER_THREADS", str(threads))
+        patch.setattr("explorer.spiking.engine._SHARED_ABOVE", 10)
+        patch.setattr("explorer.spiking.engine._ROOM", 50)
+        patch.setattr("explorer.spiking.links._FITS_THE_CACHE", 100)
+        assert_steps_plainly(*graph, budget=budget)
+
+
+@pytest.mark.parametrize("window", [Window(), Window((1, 2100))])
+def test_more_neurons_in_a_row_or_more_rows_of_weights_than_16_bits_count(window):
+    generator = np.random.default_rng(3)
+    nodes = (
+        Input((1, 2100, 1), pixels=True),
+        Layer("a", (Synapses(0, generator.uniform(0, 3, (1, 1, 1, 32))),)),
+        Layer("b", (Synapses(1, generator.normal(0, 0.01, (*window.kernel, 32, 33)), window),)),
+    )
+    assert_steps_plainly(Network(nodes, Neuron(s_max=3)), generator.integers(0, 256, (2, 1, 2100, 1), np.uint8))
 
 
 @given(graphs())
