@@ -1,12 +1,9 @@
-"""Peak memory of ResNet-50 at 416² on the drive, each case in a process of its own, torch and conversion included."""
-
-import resource
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+"""Peak memory of streaming, and its growth. Each case has a process of its own, torch and conversion included."""
 
 import numpy as np
 
 import explorer
+from benchmarks.timing import growth, peak_memory, timed
 from explorer import labs
 from explorer.deep.resnet import MEAN, STD, resnet_of
 from explorer.deep.state_dicts import read_state_dict
@@ -16,36 +13,30 @@ from explorer.sources.drive import drive
 from explorer.spiking import ann
 
 
-def stream(count):
-    clip, module = drive(), resnet_of(read_state_dict(pretrained.weights("resnet50")), "resnet50")
-    network = explorer.convert(module, clip.read(clip.spread(8), 416).values(), mean=MEAN, std=STD)
-    running = network.stream()
-    for frame in clip.render(np.arange(count) / 300, 416, silent):
-        output = running.push(frame).output
-    return np.count_nonzero(output != ann.output(network.integer, frame))
+def stream(model, size, count):
+    """The seconds that `count` frames at 300 Hz take, after a first."""
+    clip, module = drive(), resnet_of(read_state_dict(pretrained.weights(model)), model)
+    network = explorer.convert(module, clip.read(clip.spread(8), size).values(), mean=MEAN, std=STD)
+    running, seconds = network.stream(), []
+    for frame in clip.render(np.arange(1 + count) / 300, size, silent):
+        took, step = timed(lambda frame=frame: running.push(frame))
+        seconds.append(took)
+    np.testing.assert_array_equal(step.output, ann.output(network.integer, frame))
+    return sum(seconds[1:])
 
 
-def lab(pairs):
-    return (
-        labs.Video(source="drive", model="resnet50", size=416, frames=pairs, frame_rates=[100], levels=[0.01])
-        .run()
-        .mismatches.item()
-    )
-
-
-def with_peak(case, count):
-    return case(count), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+def lab():
+    video = labs.Video(source="drive", model="resnet50", size=416, frames=2, frame_rates=[100], levels=[0.01])
+    return video.run().mismatches.item()
 
 
 def main():
-    for title, case, count in (
-        ("A stream of {} frames", stream, 2),
-        ("A stream of {} frames", stream, 20),
-        ("The Video lab, {} pairs", lab, 2),
-    ):
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            mismatches, peak = process.submit(with_peak, case, count).result()
-        print(f"{title.format(count)}: {peak / 1e9:.2f} GB at the peak (target 2 GB), {mismatches} mismatches")
+    few, many = (peak_memory(stream, "resnet50", 416, count) for count in (2, 20))
+    print(f"ResNet-50 at 416², 2 frames and 20 (target 2 GB): {growth(few, many)}")
+    small, large = (peak_memory(stream, "resnet18", size, 10) for size in (128, 405))
+    print(f"ResNet-18 at 128², and with ten times the pixels: {growth(small, large)}")
+    mismatches, peak = peak_memory(lab)
+    print(f"The Video lab, ResNet-50 at 416², 2 pairs: {peak / 1e9:.2f} GB (target 2 GB), {mismatches} mismatches")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ in registers, for one block of target channels at a time, so that the block's we
 Indices are cast to unsigned where it counts, since Numba tests each signed one for counting from the end.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import int64, uint32, uint64
@@ -114,7 +114,7 @@ def gather(link: Link, arrivals: Arrivals, first: int, tile: Tile, scratch: Scra
 
 
 @inlined
-def _find_slices(link: Link, arrivals: Arrivals, position: int, part: int, slices: np.ndarray) -> tuple[int, int]:
+def _find_slices(link: Link, arrivals: Arrivals, position: int, part: int, slices: np.ndarray) -> tuple[Any, int]:
     """List the runs of sources that a position reads and that have events. Returns their number and last step."""
     rows, columns, width, count, span = link.rows, link.columns, link.source_width, uint64(0), 0
     y, x = divmod(uint32(position), uint32(len(columns.start) - 1))
@@ -142,7 +142,7 @@ def _list_step(link: Link, arrivals: Arrivals, count: int, step: int, scratch: S
     for k in range(count):
         found = scratch.slices[k]
         place, to_row, gain = found.place + step * link.source_width, found.to_row, found.gain
-        index, end = int64(arrivals.bounds[uint64(place)]), int64(arrivals.bounds[uint64(place + found.columns)])
+        index, end = arrivals.bounds[uint64(place)], arrivals.bounds[uint64(place + found.columns)]
         shift = length - index
         while True:  # whole vectors, whose surplus the next copy overwrites
             map_lanes(rows, index + shift, arrivals.neurons, index, 1, to_row)

@@ -2,7 +2,6 @@
 
 Numba leaves loops as short as a map's channels scalar, so these are written as LLVM vectors, which LLVM
 lowers to whatever the processor has. Offsets count elements from the start of a contiguous array.
-Numba's cache does not see changes to this file: delete `__pycache__` after editing it.
 """
 
 from collections.abc import Callable
@@ -104,7 +103,7 @@ def add_narrow_rows(
             for total, places in zip(totals, NARROW_ORDER.reshape(-1, LANES), strict=True):
                 half, places = divmod(places, 2 * LANES)
                 loaded = [builder.load(builder.gep(row, [index.type(int(half[0]))]), align=2) for row in two]
-                mixed = _shuffle(builder, *loaded, np.ravel([places, places + 2 * LANES], "F"))
+                mixed = _shuffle(builder, loaded[0], loaded[1], np.ravel([places, places + 2 * LANES], "F"))
                 scaled = builder.mul(builder.sext(mixed, products), scale)
                 added = builder.add(*(_shuffle(builder, scaled, scaled, range(k, 2 * LANES, 2)) for k in (0, 1)))
                 builder.store(builder.add(builder.load(total), added), total)

@@ -13,9 +13,18 @@ from explorer.spiking.links import Inlet, aligned
 from explorer.spiking.trains import Train
 
 _LONGEST_LISTS = 2**21  # entries for a whole tile
-_KEPT = 2**22  # elements; a longer array is not kept between uses
+_LONGEST_KEPT = 2**22  # elements; a longer array is not kept between uses
 
-_thread = local()
+
+class _Kept(local):
+    """Each thread's own memory, by its types. Fresh memory would cost a page fault for every 4 KB."""
+
+    def __init__(self) -> None:
+        self.scratch: dict[Any, tuple[Sequence[int], Scratch]] = {}
+        self.events: dict[np.dtype, np.ndarray] = {}
+
+
+_kept = _Kept()
 
 
 class Layout:
@@ -35,13 +44,13 @@ class Layout:
         self._sizes = charge, ends, lists, max(inlet.taps) + 1, inlet.repeated_rows, inlet.source_width
 
     def scratch(self) -> Scratch:
-        """This thread's own. It is kept, since fresh memory would cost a page fault for every 4 KB."""
-        sizes, scratch = vars(_thread).get(self._types, (self._sizes, None))
+        """This thread's own."""
+        sizes, scratch = _kept.scratch.get(self._types, (self._sizes, None))
         if scratch is None or not all(map(le, self._sizes, sizes)):
             sizes = [old if need <= old else need * 3 // 2 for need, old in zip(self._sizes, sizes, strict=True)]
             scratch = _scratch(self._types, sizes)
-            if max(sizes) <= _KEPT:
-                vars(_thread)[self._types] = sizes, scratch
+            if max(sizes) <= _LONGEST_KEPT:
+                _kept.scratch[self._types] = sizes, scratch
         return scratch
 
 
@@ -69,7 +78,7 @@ def _scratch(types: tuple[Any, Any, Any], sizes: Sequence[int]) -> Scratch:
 
 def borrow_events(count: int, dtype: np.dtype) -> np.ndarray:
     """This thread's own room for events, holding anything."""
-    kept = vars(_thread).get(dtype)
+    kept = _kept.events.get(dtype)
     if kept is None or len(kept) < count:
-        kept = vars(_thread)[dtype] = np.empty(count, dtype)
+        kept = _kept.events[dtype] = np.empty(count, dtype)
     return kept
