@@ -1,12 +1,17 @@
 """Axes and marks that several labs' charts share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
-from explorer.figures.chart import Axis, Mark, level, mark
-from explorer.figures.wording import number
+from explorer.figures.chart import Axis, Chart, Focus, Mark, cursor, level, mark
+from explorer.figures.wording import number, settings_of
+
+OUTPUT_CHANGES = Axis("P(output changes)", include=(0,))
+LABELS = {"float": "Float", "quantised": "Quantised", "vanilla": "Vanilla", "diff": "Diff"}  # of a network's variants
 
 _MOST_CELLS = 20_000
 
@@ -17,6 +22,20 @@ def step_axis(steps: int, link: str | None = "time") -> Axis:
 
 def level_axis(levels: np.ndarray, label: str) -> Axis:
     return Axis(label, log=bool(levels.min() > 0 and levels.max() >= 10 * levels.min()))
+
+
+def perturbation_axis(result: xr.Dataset) -> Axis:
+    return level_axis(result["level"].values, f"Level ν of {settings_of(result)['perturbation']} perturbation")
+
+
+def picking_level(chart: Chart, focus: Focus) -> Chart:
+    """A chart along the levels, which marks the picked one, and on which a click picks another."""
+    return replace(chart, marks=[*chart.marks, cursor(focus["level"])], pick=lambda x, y: {"level": x})
+
+
+def on_log_degrees(result: xr.Dataset) -> xr.Dataset:
+    """The degrees that are worth drawing on a logarithmic axis, on which 0 has no place."""
+    return result.isel(degree=np.unique(np.geomspace(1, result.sizes["degree"] - 1, 400).round().astype(int)))
 
 
 def listed_axis(label: str, values: Sequence[Any], tight: bool = False) -> Axis:

@@ -23,6 +23,8 @@ sheets._update = function (css) {
   if (css !== this.css) rewrite.call(this, css)
 }
 
+const plain = (text) => new Models.PlainText({text})  // Bokeh would take a string such as $$x$$ for TeX
+
 function unpacked(column) {
   if (Array.isArray(column)) return column
   const {dtype, shape, base64} = column, text = atob(base64), bytes = new Uint8Array(text.length)
@@ -75,6 +77,7 @@ class Plot {
     const {bare, axes: [x, y]} = frame
     this.frame = JSON.stringify(frame)
     this.series = new Map()
+    this.ticks = []
     this.axes = [axisOf(x, 6, frame), axisOf(y, 4, frame)]
     this.scale = frame.palette && scaleOf(frame)
     this.hover = new Models.HoverTool({visible: false, line_policy: "nearest", formatters: {"@at": "printf", "@y": "printf"}})
@@ -112,11 +115,14 @@ class Plot {
   show({frame, axes, scale, series}) {
     axes.forEach(({label, ticks, span}, side) => {
       if (!frame.picture) fit(side ? this.model.y_range : this.model.x_range, span)
-      this.axes[side].setv({axis_label: label || null, major_label_overrides: new Map(ticks)})
-      if (frame.axes[side].listed) this.axes[side].ticker.ticks = ticks.map(([at]) => at)
+      const axis = this.axes[side]
+      if ((axis.axis_label?.text ?? "") !== label) axis.axis_label = label ? plain(label) : null
+      if (!frame.axes[side].listed || this.ticks[side] === (this.ticks[side] = JSON.stringify(ticks))) return
+      axis.major_label_overrides = new Map(ticks.map(([at, text]) => [at, plain(text)]))
+      axis.ticker.ticks = ticks.map(([at]) => at)
     })
     if (scale) {
-      this.scale.title = scale.title
+      if (this.scale.title?.text !== scale.title) this.scale.title = plain(scale.title)
       this.scale.color_mapper.high = scale.high
     }
     const drawn = [], hovered = [], used = new Set()

@@ -61,7 +61,7 @@ def _drawing(name: str, chart: Chart, reached: Mapping[str, list[Any]], dark: bo
         "axes": [
             {
                 "label": axis.label,
-                "ticks": [(float(at), text.replace("$", "")) for at, text in (axis.ticks or {}).items()],
+                "ticks": [(float(at), text) for at, text in (axis.ticks or {}).items()],
                 "span": _span(axis, np.concatenate(reached[key])),
             }
             for key, axis in axes

@@ -6,12 +6,11 @@ import numpy as np
 import xarray as xr
 
 from explorer.figures import sensitivity_studies as studies
-from explorer.figures.chart import Axis, Chart, Figures, Focus, Mark, Pick, cursor, estimate, mark
+from explorer.figures.chart import Axis, Chart, Figures, Focus, Mark, Pick, estimate, mark
 from explorer.figures.imported import stepping
-from explorer.figures.parts import cells, layer_axis, level_axis, step_axis
+from explorer.figures.parts import OUTPUT_CHANGES, cells, layer_axis, perturbation_axis, picking_level, step_axis
 from explorer.figures.wording import count, number, percent, settings_of
 
-_PROBABILITY = Axis("P(output changes)", include=(0,))
 _SPIKE = Axis("P(spike changes)", include=(0,))
 
 
@@ -56,13 +55,12 @@ def detail(result: xr.Dataset, focus: Focus) -> str:
 
 
 def _by_level(result: xr.Dataset, focus: Focus, title: str, y: Axis, marks: Sequence[Mark], note: str = "") -> Chart:
-    x = level_axis(result["level"].values, f"Level ν of {settings_of(result)['perturbation']} perturbation")
-    return Chart(title, x, y, [*marks, cursor(focus["level"])], note=note, pick=lambda x, y: {"level": x})
+    return picking_level(Chart(title, perturbation_axis(result), y, marks, note=note), focus)
 
 
 def sensitivity(result: xr.Dataset, focus: Focus) -> Chart:
     marks = estimate(result, "sensitivity", "level", "sensitivity")
-    return _by_level(result, focus, "Sensitivity, with its 95% interval", _PROBABILITY, marks)
+    return _by_level(result, focus, "Sensitivity, with its 95% interval", OUTPUT_CHANGES, marks)
 
 
 def sop(result: xr.Dataset, focus: Focus) -> Chart:
@@ -77,7 +75,7 @@ def by_step(result: xr.Dataset, focus: Focus) -> Chart:
     marks = estimate(result.sel(level=focus["level"]), "by_step", "step", "sensitivity")
     note = "ST-BIF settles on each frame, so a held input gives a flat line." * settles
     x = Axis("Frame" if settles else "Step", whole=True)
-    return Chart(f"By {x.label.lower()}, at ν = {number(focus['level'])}", x, _PROBABILITY, marks, note=note)
+    return Chart(f"By {x.label.lower()}, at ν = {number(focus['level'])}", x, OUTPUT_CHANGES, marks, note=note)
 
 
 def by_layer(result: xr.Dataset, focus: Focus) -> Chart:

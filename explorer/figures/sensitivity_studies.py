@@ -3,11 +3,10 @@
 import numpy as np
 import xarray as xr
 
-from explorer.figures.chart import Axis, Chart, Focus, Mark, cursor, estimate, heat, level, mark
-from explorer.figures.parts import level_axis, listed_axis
+from explorer.figures.chart import Axis, Chart, Focus, Mark, estimate, heat, level, mark
+from explorer.figures.parts import OUTPUT_CHANGES, level_axis, listed_axis, picking_level
 from explorer.figures.wording import number, percent, settings_of
 
-_PROBABILITY = Axis("P(output changes)", include=(0,))
 _SIZES = {"width": "Width n", "depth": "Layers L", "latency": "Steps T"}
 _RIVALS = ("membrane", "rival", "spike", "negative spike")
 _MISFIT = 0.01
@@ -61,7 +60,7 @@ def scaling(result: xr.Dataset, focus: Focus) -> Chart | None:
     if "root_theorem_1_shape" in at:
         marks.append(mark("line", at["size"], at["root_theorem_1_shape"], "bound", "Theorem 1, scaled", dashed=True))
     x = Axis(_SIZES[study], log=True, include=tuple(result["size"].values[[0, -1]].tolist()))
-    y = Axis("P(output changes)", log=True, include=(0.1, 0.5))
+    y = Axis(OUTPUT_CHANGES.label, log=True, include=(0.1, 0.5))
     note = "The points do not follow one power law, so the exponent is a summary." * bool(at["power_law_p"] < _MISFIT)
     return Chart(f"Sensitivity against {study}", x, y, marks, 235, note)
 
@@ -73,8 +72,7 @@ def exponents(result: xr.Dataset, focus: Focus) -> Chart | None:
     marks = [*estimate(result, "exponent", "level", "sensitivity"), level(0, "bound", "no dependence")]
     note = "Theorem 1 allows an exponent of 2 for a neuron, and Theorem 2 of 4 for a class." * (study == "latency")
     x, y = level_axis(result["level"].values, "Level ν"), Axis(f"Exponent of {study}", include=(0,))
-    title = "Fitted exponent, with its 95% interval"
-    return Chart(title, x, y, [*marks, cursor(focus["level"])], 235, note, lambda x, y: {"level": x})
+    return picking_level(Chart("Fitted exponent, with its 95% interval", x, y, marks, 235, note), focus)
 
 
 def _map(result: xr.Dataset, title: str, values: xr.DataArray, label: str) -> Chart:
@@ -88,7 +86,7 @@ def sensitivity_map(result: xr.Dataset, focus: Focus) -> Chart | None:
     if "map_sensitivity" not in result:
         return None
     values = result["map_sensitivity"].sel(level=focus["level"])
-    return _map(result, f"Sensitivity at ν = {number(focus['level'])}", values, "P(output changes)")
+    return _map(result, f"Sensitivity at ν = {number(focus['level'])}", values, OUTPUT_CHANGES.label)
 
 
 def firing_map(result: xr.Dataset, focus: Focus) -> Chart | None:
@@ -110,9 +108,8 @@ def rivals(result: xr.Dataset, focus: Focus) -> Chart | None:
         "perturbations": "Greedy is a search, so the true worst case is at least this.",
         "baselines": "The ReLU and sign networks have the same shape and law of weights, and no threshold.",
     }
-    x, marks = level_axis(result["level"].values, "Level ν"), [*marks, cursor(focus["level"])]
-    title = f"{study.capitalize()} compared"
-    return Chart(title, x, _PROBABILITY, marks, 235, notes.get(study, ""), lambda x, y: {"level": x})
+    x, title = level_axis(result["level"].values, "Level ν"), f"{study.capitalize()} compared"
+    return picking_level(Chart(title, x, OUTPUT_CHANGES, marks, 235, notes.get(study, "")), focus)
 
 
 def neighbours(result: xr.Dataset, focus: Focus) -> Chart | None:

@@ -3,9 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from explorer.figures.chart import Axis, Chart, Figures, Focus, Mark, Pick, cursor, estimate, heat, level, mark
+from explorer.figures.chart import Axis, Chart, Figures, Focus, Mark, Pick, estimate, heat, level, mark
 from explorer.figures.imported import stepping
-from explorer.figures.parts import level_axis, listed_axis
+from explorer.figures.parts import OUTPUT_CHANGES, level_axis, listed_axis, on_log_degrees, picking_level
 from explorer.figures.wording import count, number, percent, settings_of
 
 _DEGREE = Axis("Degree k", whole=True, link="degree")
@@ -72,8 +72,7 @@ def tail(result: xr.Dataset, focus: Focus) -> Chart:
 
 
 def _bounded_tail(result: xr.Dataset, focus: Focus) -> Chart:
-    """Degrees are drawn at the spacing of a logarithmic axis, on which 0 has no place."""
-    shown = result.isel(degree=np.unique(np.geomspace(1, result.sizes["input"], 400).round().astype(int)))
+    shown = on_log_degrees(result)
     degree, lemma = shown["degree"], shown["lemma_bound"]
     marks = [
         mark("band", degree, shown["tail_lower"], "weight", extra=shown["tail_upper"]),
@@ -113,12 +112,10 @@ def sensitivity(result: xr.Dataset, focus: Focus) -> Chart:
     marks = [
         mark("band", levels, result[f"{sampled}_lower"], "sensitivity", extra=result[f"{sampled}_upper"]),
         mark("points", levels, result[sampled], "sensitivity", "sampled"),
-        cursor(focus["level"]),
     ]
     if "degree_weight" in result:
         marks.insert(0, mark("line", levels, result["noise_sensitivity"], "weight", "implied by the spectrum"))
-    x, y = level_axis(levels, "Flip level ν"), Axis("P(output changes)", include=(0,))
-    return Chart("Sensitivity", x, y, marks, 235, pick=lambda x, y: {"level": x})
+    return picking_level(Chart("Sensitivity", level_axis(levels, "Flip level ν"), OUTPUT_CHANGES, marks, 235), focus)
 
 
 def picks(result: xr.Dataset) -> dict[str, Pick]:

@@ -8,7 +8,8 @@ import xarray as xr
 
 from explorer.figures import tracking_studies as studies
 from explorer.figures.chart import Axis, Chart, Figures, Focus, Pick, boxes, cursor, mark
-from explorer.figures.tracking_studies import NAMES, measure_of
+from explorer.figures.parts import LABELS
+from explorer.figures.tracking_studies import measure_of
 from explorer.figures.wording import count, number, saving
 from explorer.measures.box_scores import LEAST_OVERLAP, overlap
 from explorer.sources import mot
@@ -89,14 +90,14 @@ def _frame(variant: str | None, result: xr.Dataset, focus: Focus) -> Chart | Non
         return {"box": box, "box_time": round(time, 6) if at else None} if min(box[2:]) >= 2 else {}
 
     x, y = (Axis("", ticks={}, tight=True, include=span) for span in ((0, width), (-height, 0)))
-    title = f"{NAMES[variants[row]]}: frame {int(focus['frame'])}, at {number(time)} s"
+    title = f"{LABELS[variants[row]]}: frame {int(focus['frame'])}, at {number(time)} s"
     note = "" if variant else "Drag a box round something to follow it."
     return Chart(title, x, y, marks, height=420, note=note, drag=None if variant else drag)
 
 
 def sop(result: xr.Dataset, focus: Focus) -> Chart | None:
     frames, spiking = result["frame"].values, result["variant"].values[2:].tolist()
-    marks = [mark("curve", frames, result["frame_sop"].values[i], v, NAMES[v]) for i, v in enumerate(spiking, 2)]
+    marks = [mark("curve", frames, result["frame_sop"].values[i], v, LABELS[v]) for i, v in enumerate(spiking, 2)]
     if not marks:
         return None
     x, y = Axis("Frame", whole=True), Axis("SOP", include=(0,))
@@ -107,7 +108,7 @@ def scores(result: xr.Dataset, focus: Focus) -> Chart:
     variants, places = result["variant"].values.tolist(), np.arange(len(studies.SCORES))
     width, values = 0.8 / len(variants), np.array([result[name].values for name in studies.SCORES]).T
     marks = [
-        mark("bars", places + (i + 0.5) * width - 0.4, values[i], variant, NAMES[variant], size=(0.9 * width, 0))
+        mark("bars", places + (i + 0.5) * width - 0.4, values[i], variant, LABELS[variant], size=(0.9 * width, 0))
         for i, variant in enumerate(variants)
     ]
     x = Axis("Score", ticks={i: name.upper() for i, name in enumerate(studies.SCORES)}, include=(-0.5, 2.5))
@@ -116,7 +117,7 @@ def scores(result: xr.Dataset, focus: Focus) -> Chart:
 
 
 def energy(result: xr.Dataset, focus: Focus) -> Chart:
-    names, total = [NAMES[variant] for variant in result["variant"].values], 1e3 * result["energy"].values
+    names, total = [LABELS[variant] for variant in result["variant"].values], 1e3 * result["energy"].values
     places, split = np.arange(len(names)), "transformer_energy" in result
     marks = [mark("bars", places, total, "compute", "backbone" * split, size=(0.6, 0))]
     if split:

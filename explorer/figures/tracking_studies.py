@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 
 from explorer.figures.chart import Axis, Chart, Focus, level, mark
+from explorer.figures.parts import LABELS
 from explorer.figures.theme import ordered
 from explorer.figures.wording import number, settings_of
 
-NAMES = {"float": "Float", "quantised": "Quantised", "vanilla": "Vanilla", "diff": "Diff"}
 SCORES = ("ap50", "mota", "idf1")
 # A study's name in a title, its axis, and the form of one value.
 _STUDIES = {
@@ -34,7 +34,7 @@ def _along(name: str, result: xr.Dataset, focus: Focus) -> Chart | None:
     if "value" not in result.dims or not variants:
         return None
     (title, label, _), values = _STUDIES[settings_of(result)["study"]], result["value"].values
-    marks = [mark("curve", values, result[f"study_{name}"].values[:, i], v, NAMES[v]) for i, v in variants]
+    marks = [mark("curve", values, result[f"study_{name}"].values[:, i], v, LABELS[v]) for i, v in variants]
     x = Axis(label, log=title != "hysteresis", include=(values[0] / 1.01, values[-1] * 1.01))
     y = Axis("SOP a frame", include=(0,)) if name == "sop" else _score_axis(result, name)
     return Chart(f"{name.upper()} against {title}", x, y, marks)
@@ -48,7 +48,7 @@ def _traded(cost: str, result: xr.Dataset, focus: Focus) -> Chart | None:
     costs, scores = result[f"study_{cost}"].values * (1e3 if cost == "energy" else 1), result["study_ap50"].values
     marks = [level(result["ap50"].values[0], "float", "Float")]
     for index, variant in list(enumerate(result["variant"].values.tolist()))[2:]:
-        marks.append(mark("line", costs[:, index], scores[:, index], variant, NAMES[variant]))
+        marks.append(mark("line", costs[:, index], scores[:, index], variant, LABELS[variant]))
     for row, value in enumerate(values):
         label = form.format(number(value))
         marks.append(mark("points", costs[row, 2:], scores[row, 2:], ordered(row, len(values)), label))

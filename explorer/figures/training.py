@@ -3,15 +3,15 @@
 import numpy as np
 import xarray as xr
 
-from explorer.figures.chart import Axis, Chart, Figures, Focus, Pick, cursor, estimate, level, mark
-from explorer.figures.parts import level_axis
+from explorer.figures.chart import Axis, Chart, Figures, Focus, Pick, estimate, level, mark
+from explorer.figures.parts import level_axis, on_log_degrees, picking_level
 from explorer.figures.wording import count, number, percent, settings_of
 from explorer.sources.files import File
 from explorer.sources.network_file import read_network
 from explorer.sources.nir.writing import Written, to_nir
 
 STAGES = {"initial": ("initial", "ten initialisations"), "trained": ("sensitivity", "trained")}
-_PROBABILITY = Axis("P(class changes)", include=(0,))
+_CLASS_CHANGES = Axis("P(class changes)", include=(0,))
 
 
 def answer(result: xr.Dataset) -> str:
@@ -44,8 +44,8 @@ def sensitivity(result: xr.Dataset, focus: Focus) -> Chart:
         for stage, style in STAGES.items()
         for each in estimate(result.sel(stage=stage), "sensitivity", "level", *style)
     ]
-    x, marks = level_axis(result["level"].values, "Flip level ν"), [*marks, cursor(focus["level"])]
-    return Chart("Sensitivity before and after", x, _PROBABILITY, marks, pick=lambda x, y: {"level": x})
+    x = level_axis(result["level"].values, "Flip level ν")
+    return picking_level(Chart("Sensitivity before and after", x, _CLASS_CHANGES, marks), focus)
 
 
 def accuracy(result: xr.Dataset, focus: Focus) -> Chart:
@@ -70,15 +70,13 @@ def by_epoch(result: xr.Dataset, focus: Focus) -> Chart:
         level(at["sensitivity"].sel(stage="initial"), *STAGES["initial"]),
         *estimate(at, "epoch_sensitivity", "epoch", *STAGES["trained"]),
     ]
-    return Chart(f"Sensitivity as it trains, at ν = {number(focus['level'])}", _epochs(result), _PROBABILITY, marks)
+    return Chart(f"Sensitivity as it trains, at ν = {number(focus['level'])}", _epochs(result), _CLASS_CHANGES, marks)
 
 
 def spectrum(result: xr.Dataset, focus: Focus) -> Chart | None:
-    """Degrees are drawn at the spacing of a logarithmic axis, on which 0 has no place."""
     if "tail_upper" not in result:
         return None
-    shown = result.isel(degree=np.unique(np.geomspace(1, result.sizes["degree"] - 1, 400).round().astype(int)))
-    marks = []
+    shown, marks = on_log_degrees(result), []
     for stage, (colour, label) in STAGES.items():
         degree, lower, upper = (shown.sel(stage=stage)[name] for name in ("degree", "tail_lower", "tail_upper"))
         marks.append(mark("band", degree, lower, colour, extra=upper))

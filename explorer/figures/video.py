@@ -7,9 +7,10 @@ import xarray as xr
 
 from explorer.figures import video_studies as studies
 from explorer.figures.chart import Axis, Chart, Figures, Focus, Mark, Pick, cursor, estimate, level, mark
+from explorer.figures.parts import LABELS
 from explorer.figures.wording import count, number, percent, saving
 
-_NAMES = {"vanilla": "Vanilla", "diff": "Diff"}
+_NAMES = {encoding: LABELS[encoding] for encoding in ("vanilla", "diff")}
 
 
 def answer(result: xr.Dataset) -> str:
@@ -88,17 +89,20 @@ def correlation(result: xr.Dataset, focus: Focus) -> Chart:
 
 
 def frames(result: xr.Dataset, focus: Focus) -> Chart:
-    pair, changes = int(focus["pair"]), result["difference"].sel(pair=int(focus["pair"]))
-    brightest = max(int(changes.max()), 1)  # of any rate, so that rates can be compared by eye
-    shade = np.sqrt(changes.sel(frame_rate=focus["frame_rate"]).values / brightest)
+    """The change has a scale of its own at each rate, since on one scale the high rates would be black."""
+    pair = int(focus["pair"])
+    change = result["difference"].sel(pair=pair, frame_rate=focus["frame_rate"]).values
+    white = int(np.percentile(change[change > 0], 98, method="higher")) if change.any() else 1
+    shade = np.sqrt(np.minimum(change / white, 1))
     grey = np.repeat((255 * shade).astype(np.uint8)[..., None], 3, axis=2)
     marks = [
         mark("picture", 0, 0, "input", extra=result["picture"].values[pair], size=(1, 1)),
         mark("picture", 1.05, 0, "diff", extra=grey, size=(1, 1)),
     ]
-    ticks = {0.5: f"frame at {number(result['time'].values[pair])} s", 1.55: f"√|change|, white = {brightest}/255"}
+    ticks = {0.5: f"frame at {number(result['time'].values[pair])} s", 1.55: f"√|change|, white ≥ {white}/255"}
     title = f"Pair {pair}, at {number(focus['frame_rate'])} Hz"
-    return Chart(title, Axis("", ticks=ticks, tight=True), Axis("", ticks={}, tight=True), marks)
+    x, y = Axis("", ticks=ticks, tight=True), Axis("", ticks={}, tight=True)
+    return Chart(title, x, y, marks, note="The change is brightened to a scale of its own at each rate.")
 
 
 def classes(result: xr.Dataset, focus: Focus) -> Chart | None:

@@ -4,9 +4,9 @@ import numpy as np
 import xarray as xr
 
 from explorer.figures.chart import Axis, Chart, Focus, Mark, estimate, level, mark
-from explorer.figures.parts import level_axis
+from explorer.figures.parts import level_axis, perturbation_axis
 from explorer.figures.theme import ordered
-from explorer.figures.wording import number, percent, settings_of
+from explorer.figures.wording import number, percent
 
 MAGNITUDE = "Input magnitude (mean |Δ pixel|)"
 CHANGED = Axis("Share changed", include=(0,))
@@ -116,8 +116,7 @@ def joined_sensitivity(result: xr.Dataset, focus: Focus) -> Chart | None:
 def _perturbed(result: xr.Dataset, title: str, name: str, colour: str, y: Axis) -> Chart | None:
     if name not in result:
         return None
-    x = level_axis(result["level"].values, f"Level ν of {settings_of(result)['perturbation']} perturbation")
-    return Chart(title, x, y, estimate(result, name, "level", colour))
+    return Chart(title, perturbation_axis(result), y, estimate(result, name, "level", colour))
 
 
 def perturbed_sop(result: xr.Dataset, focus: Focus) -> Chart | None:
