@@ -8,7 +8,7 @@ from typing import Any
 import param
 from panel.custom import JSComponent
 
-from explorer.figures import screen
+from explorer.figures import SCREEN_SCRIPT
 
 _WEB = Path(__file__).parent / "web"
 _STYLE = (_WEB / "style.css").read_text(encoding="utf-8")
@@ -64,7 +64,7 @@ class Plots(_Component):
     shown = param.String()  # JSON
     stale = param.Boolean()
     value = param.List()  # the last move of a picker: its name, its index, and a count of such moves
-    _esm = screen.SCRIPT + _script("picker", "plots")
+    _esm = SCREEN_SCRIPT + _script("picker", "plots")
     _debounce = 1  # milliseconds; Panel would wait 50 to merge a picker's moves
 
 

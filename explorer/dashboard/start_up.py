@@ -1,27 +1,73 @@
-"""Getting the first plot on screen soon: load what it needs at once, and the rest afterwards."""
+"""Getting the first plot on screen soon.
+
+The empty frame is sent first. While the browser loads that, the server imports what the first lab needs; and once
+the visitor has something to read, the rest.
+"""
 
 import gc
-from functools import cache
-from threading import Timer
-from typing import Any
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from threading import Thread, Timer
+from typing import TYPE_CHECKING, Any
 
 import panel as pn
+
+from explorer import labs
+
+if TYPE_CHECKING:
+    from explorer.dashboard.frame import Frame
 
 _PAUSE = 2.0  # seconds after the page has loaded, by when the browser has drawn it
 
 
 def page() -> Any:
     """One visitor's page."""
-    # Imports make many objects and free none, so collecting during them only wastes a quarter of the time.
+    with _importing():
+        from explorer.dashboard.frame import Frame
+
+    frame = Frame()
+    pn.state.onload(partial(_fill, frame, _first_lab_loading()))
+    return frame.page
+
+
+def _fill(frame: "Frame", loading: Thread) -> None:
+    loading.join()  # two threads that import the same packages can each find the other's half made
+    from explorer.dashboard.shell import Shell
+
+    Shell(frame)
+    _load_the_rest_soon()
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Imports make many objects and free none, so collecting during them only wastes a quarter of the time."""
+    collecting = gc.isenabled()
     gc.disable()
     try:
-        from explorer.dashboard.shell import Shell
-
-        view = Shell().view
+        yield
     finally:
-        gc.enable()
-    pn.state.onload(_load_the_rest_soon)
-    return view
+        if collecting:
+            gc.enable()
+
+
+@cache
+def _first_lab_loading() -> Thread:
+    (thread := Thread(target=_load_the_first_lab, daemon=True)).start()
+    return thread
+
+
+def _load_the_first_lab() -> None:
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(0.0002)  # or the server would wait 5 ms for its turn at each piece of each script it sends
+    try:
+        with _importing():
+            import explorer.dashboard.shell  # noqa: F401
+
+            labs.Neuron().run()  # xarray imports more when it is first used
+    finally:
+        sys.setswitchinterval(usual)
 
 
 @cache
@@ -32,9 +78,12 @@ def _load_the_rest_soon() -> None:
 
 
 def _load_the_rest() -> None:
-    """Import the other labs and load or compile the commonest kernels, while the visitor is reading."""
-    from explorer import labs
-
+    """Import the other labs and load or compile the commonest kernels."""
     labs.every()
-    for lab in (labs.Network(), labs.Video(source="camera", size=8, frames=1), labs.Sensitivity(trials=1)):
+    for lab in (
+        labs.Network(),
+        labs.Video(source="camera", size=8, frames=1),
+        labs.Sensitivity(trials=1),
+        labs.Spectrum(width=2),
+    ):
         list(lab.results())

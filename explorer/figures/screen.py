@@ -8,7 +8,6 @@ import base64
 import json
 from collections import defaultdict
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,6 @@ from bokeh.palettes import interp_palette
 
 from explorer.figures.chart import Axis, Chart, Mark
 from explorer.figures.theme import HEAT, colour, dashes, is_square, marker
-
-SCRIPT = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 
 _MOST_POINTS = 20_000
 _HOVERED = ("line", "steps", "curve", "points", "bars")

@@ -7,9 +7,10 @@ from html import escape
 
 from bokeh.resources import Resources
 
+from explorer.figures import SCREEN_SCRIPT
 from explorer.figures.chart import Chart, Mark
 from explorer.figures.combining import headed
-from explorer.figures.screen import SCRIPT, drawings
+from explorer.figures.screen import drawings
 from explorer.figures.style import Style
 from explorer.figures.theme import colour, dashes, marker
 
@@ -30,7 +31,7 @@ def web_page(charts: Sequence[Chart], style: Style, recipe: str, caption: str) -
     columns, charts = style.layout(len(charts))[2], headed(charts, style.greyscale)
     plots = {f"panel-{at}": replace(chart, height=max(chart.height, 320)) for at, chart in enumerate(charts)}
     data = json.dumps(drawings(plots)).replace("<", "\\u003c")  # or a label could end the script
-    script = f"{SCRIPT}new Screen((name) => document.getElementById(name), {{tools: true}}).show({data})"
+    script = f"{SCREEN_SCRIPT}new Screen((name) => document.getElementById(name), {{tools: true}}).show({data})"
     # Not `render_js`, which also links the scripts of every extension that this process has imported, such as Panel.
     library = "".join(f"<script>{code}</script>" for code in Resources(mode="inline", components=["bokeh"]).js_raw)
     panels = (

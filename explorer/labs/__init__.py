@@ -4,13 +4,16 @@ A lab is imported when first asked for, so that the page opens without waiting f
 """
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from explorer.experiment.lab import Lab
+if TYPE_CHECKING:
+    from explorer.experiment.lab import Lab
 
 __all__ = NAMES = ("Neuron", "Network", "Video", "Sensitivity", "Spectrum", "Training", "Tracking", "Papers")
+NETWORK_LABS = ("Network", "Sensitivity", "Spectrum")  # those that settings can be taken to
 
 
-def find(name: str) -> type[Lab]:
+def find(name: str) -> type["Lab"]:
     """The lab of that name, in any letter case."""
     names = {known.lower(): known for known in NAMES}
     if (key := name.lower()) not in names:
@@ -18,11 +21,11 @@ def find(name: str) -> type[Lab]:
     return getattr(import_module(f"{__name__}.{key}"), names[key])
 
 
-def every() -> list[type[Lab]]:
+def every() -> list[type["Lab"]]:
     return [find(name) for name in NAMES]
 
 
-def __getattr__(name: str) -> type[Lab]:
+def __getattr__(name: str) -> type["Lab"]:
     if name not in NAMES:
         raise AttributeError(f"There is no lab {name!r}. The labs are {', '.join(NAMES)}.")
     return find(name)

@@ -6,8 +6,6 @@ from explorer.experiment.lab import Lab
 from explorer.labs.bases.boolean import BooleanSettings
 from explorer.labs.bases.dense import DenseSettings
 
-NETWORK_LABS = ("Network", "Sensitivity", "Spectrum")  # those that settings can be taken to
-
 Handed = tuple[dict[str, Any], list[str]]
 """The target's settings, and notices of what could not be taken."""
 

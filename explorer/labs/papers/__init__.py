@@ -12,6 +12,7 @@ from explorer.figures.papers import FIGURES
 from explorer.labs.bases.handing_over import Handed
 from explorer.labs.bases.kinds import like
 from explorer.labs.papers.claims import Findings, claim_variables
+from explorer.labs.papers.doubts import pooled
 from explorer.labs.papers.random_networks import ByWidth, FlipsAndDrops
 from explorer.labs.papers.streams import Energy, FrameRate
 from explorer.labs.papers.trained_networks import Events, Images
@@ -126,16 +127,12 @@ Words such as "low" or "comparable" have no number in the papers, so those range
         for name, lab in runs.items():
             results[name] = self.result_of(lab, news)
         data, claims, departures = EXHIBITS[self.figure].findings(self, results)
-        doubts: dict[str, list[str]] = {}
-        for name, result in results.items():
-            for doubt in warnings_of(result):
-                doubts.setdefault(doubt, []).append(name)
         yield (
             xr.merge([data, claim_variables(claims)])
             .drop_attrs(deep=False)
             .assign_attrs(
                 table="measured measured_lower measured_upper verdict",
-                warnings="\n".join(f"{doubt} ({', '.join(names)})" for doubt, names in doubts.items()),
+                warnings="\n".join(pooled({name: warnings_of(result) for name, result in results.items()})),
                 heading=heading(self.figure),
                 departures=" ".join(dict.fromkeys(["Quick run."] * self.quick + list(departures))),
                 commands="\n".join(lab.as_command() for lab in runs.values()),

@@ -1,0 +1,67 @@
+"""The empty page: its header, sidebar and theme. It imports no lab, so that it can be sent at once."""
+
+from collections.abc import Callable
+
+import panel as pn
+import panel_material_ui as mui
+from panel.util import edit_readonly
+
+# A browser learns the kinds of component when it first connects, so they must all be defined by then.
+from explorer.dashboard import components, uploads  # noqa: F401
+from explorer.dashboard.visit import Visit
+from explorer.figures.theme import colour
+
+_HELP = {"margin": "3px 0 0 0 !important", "fontSize": 12, "lineHeight": "15px", "letterSpacing": 0}
+_THEME = {
+    mode: {
+        "palette": {"primary": {"main": colour("diff", mode == "dark")}},
+        "typography": {"fontSize": 13},
+        "components": {
+            "MuiFormHelperText": {"styleOverrides": {"root": _HELP}},
+            "MuiSlider": {"styleOverrides": {part: {"transition": "none"} for part in ("thumb", "track")}},
+            "MuiButton": {"styleOverrides": {"root": {"textTransform": "none"}}},
+        },
+    }
+    for mode in ("light", "dark")
+}
+_PAGE = {
+    "& .header": {"backgroundColor": "#16324A", "backgroundImage": "none", "boxShadow": "none"},
+    "& .header .MuiIconButton-root": {"color": "#fff"},
+    "& .title": {"mr": 3, "whiteSpace": "nowrap", "display": {"xs": "none", "md": "block"}},
+}
+# Without a GPU, Material's veil and spinner take a core from the loading that they announce. Ours waits two seconds.
+_LOADER = """
+#loader:not(.error) { background: none; }
+#loader .spinner { opacity: 0; animation: late-spin 1s linear 2s infinite; }
+@keyframes late-spin { from { opacity: 1; } to { opacity: 1; transform: rotate(360deg); } }
+"""
+
+
+class Frame:
+    def __init__(self) -> None:
+        pn.extension()
+        self.query = {key: values[-1].decode(errors="replace") for key, values in pn.state.session_args.items()}
+        self.on_leaving: Callable[[], None] = lambda: None
+        self.post = Visit(pn.state.curdoc, lambda: self.on_leaving()).post
+        self.top = pn.Row(sizing_mode="stretch_width", styles={"min-width": "0", "max-width": "calc(100vw - 115px)"})
+        self.side = pn.Column(sizing_mode="stretch_width", margin=(8, 4))
+        self.main = pn.Column(sizing_mode="stretch_width", margin=(6, 14))
+        self.tray = pn.Column(margin=0)
+        embedded = self.query.get("embed") in ("1", "true")
+        self.page = mui.Page(
+            title="Spike Explorer",
+            header=[] if embedded else [self.top],
+            sidebar=[self.side],
+            main=[self.main, self.tray],
+            sidebar_width=340,
+            sidebar_resizable=False,
+            site_url="",
+            theme_config=_THEME,
+            dark_theme=self.query.get("theme") == "dark",
+            busy_indicator=None,
+            raw_css=[_LOADER],
+            sx=_PAGE | ({"& .MuiToolbar-root, & .header": {"display": "none"}} if embedded else {}),
+        )
+        # Following the server's busy flag walks every model twice for each event, which doubled a slider's delay.
+        with edit_readonly(self.page):
+            self.page.busy = False
