@@ -1,19 +1,22 @@
-"""The page's timings, in Chromium, beside a bare Bokeh page; and the server's memory.
+"""The page's timings, in Chromium, beside a bare Bokeh page; and the server's memory and CPU.
 
 A paint is a stroke or fill on any canvas. Slider to paint runs from the key press to the last paint that it
 causes. Start to first plot runs from launching `panel serve` to the first paint.
 """
 
+import re
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from statistics import median
 
+import numpy as np
 import psutil
 
 from tests.support.browser import ROOT, chromium, free_port, panel_serve, serving
 
 APP, BARE = ROOT / "explorer" / "app.py", ROOT / "benchmarks" / "bare_page.py"
-STARTS, MOVES = 3, 10
+STARTS, MOVES, TARGET = 3, 10, 1.2
 
 WATCH = """
 window.marks = {}
@@ -30,19 +33,24 @@ for (const name of ["stroke", "fill"]) {
 addEventListener("keydown", () => marks.key = Date.now(), true)
 addEventListener("click", () => { marks.click = Date.now(); marks.first = null }, true)
 """
+HAS_SLIDER = """[...Bokeh.index.all_views()].some(({model, el}) =>
+  (model.class_name ?? model.type).endsWith("Slider") && el.offsetHeight)"""
 SETTLED = "since => marks.last > (marks[since] ?? 0) && Date.now() - marks.last > 500"
 
 
 @contextmanager
 def opened(browser, script):
-    """Yields the page, the server's process, and the seconds from launch to the first plot."""
+    """Yields the page, the server's process, and the seconds from launch to the first plot and to the controls."""
     port, page = free_port(), browser.new_page(viewport={"width": 1366, "height": 768})
     page.add_init_script(WATCH)
     launched = time.time()
     with serving(panel_serve(script, port), port) as server:
         page.goto(f"http://127.0.0.1:{port}/{script.stem}")
+        page.wait_for_function("marks.first", polling=100, timeout=120_000)
+        page.wait_for_function(HAS_SLIDER, polling=50, timeout=120_000)
+        usable = time.time() - launched
         page.wait_for_function(SETTLED, arg="none", polling=100, timeout=120_000)
-        yield page, psutil.Process(server.pid), page.evaluate("marks.first") / 1000 - launched
+        yield page, psutil.Process(server.pid), (page.evaluate("marks.first") / 1000 - launched, usable)
         page.close()
 
 
@@ -64,6 +72,26 @@ def open_lab(page, name):
     return [page.evaluate(f"(marks.{mark} - marks.click) / 1000") for mark in ("first", "last")]
 
 
+def cpu_of_a_visit(browser, address, server):
+    """The server's seconds for one more visitor, until their controls have come."""
+    before, page = sum(server.cpu_times()[:2]), browser.new_page()
+    page.goto(address)
+    page.wait_for_function(f"window.Bokeh?.index && {HAS_SLIDER}", polling=250, timeout=120_000)
+    page.wait_for_timeout(1000)
+    seconds = sum(server.cpu_times()[:2]) - before
+    page.close()
+    return seconds
+
+
+def peak_of(server):
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1])
+
+
+def compare(what, ours, bare, unit, target=TARGET):
+    aim = f" (target {target}×)" if target else ""
+    print(f"{what}: {ours:.3g} {unit}, bare page {bare:.3g} {unit}: {ours / bare:.2f}×{aim}")
+
+
 def main():
     heavy = ("Video", "Sensitivity", "Spectrum")
     with chromium() as browser:
@@ -75,23 +103,28 @@ def main():
         for script in [APP, BARE] * STARTS:
             with opened(browser, script) as (_, _, seconds):
                 starts[script].append(seconds)
-        ours, bare = median(starts[APP]), median(starts[BARE])
-        print(f"Start to first plot: {ours:.2f} s, bare page {bare:.2f} s: {ours / bare:.2f}× (target 1.5×)")
+        (first, usable), (bare_first, bare_usable) = (np.median(starts[script], axis=0) for script in (APP, BARE))
+        compare("Start to first plot", first, bare_first, "s")
+        compare("Start to controls", usable, bare_usable, "s", target=None)
 
-        with opened(browser, BARE) as (page, _, _):
+        with opened(browser, BARE) as (page, server, _):
             bare = slider_to_paint(page, page.get_by_role("slider"))
+            bare_visit = median(cpu_of_a_visit(browser, page.url, server) for _ in range(STARTS))
         with opened(browser, APP) as (page, server, _):
+            address = page.url
             for name in ("Neuron", "Network"):
                 if name != "Neuron":
                     open_lab(page, name)
                 ours = slider_to_paint(page, page.get_by_role("slider", name="Threshold"))
-                print(
-                    f"Slider to paint, {name}: {ours:.0f} ms, bare page {bare:.0f} ms: {ours / bare:.2f}× (target 2×)"
-                )
+                compare(f"Slider to paint, {name}", ours, bare, "ms")
             for name in heavy:
                 first, finished = open_lab(page, name)
-                print(f"{name}: first result {first:.2f} s (target about 2 s), finished {finished:.2f} s")
-            print(f"Server memory with every lab opened: {server.memory_info().rss / 1e6:.0f} MB (target 1,000 MB)")
+                print(f"{name}: first result {first:.2f} s (target 1 s), finished {finished:.2f} s")
+            print(
+                f"Server's peak memory, with those five labs opened: {peak_of(server) / 1e6:.0f} MB (target 1,000 MB)"
+            )
+            visit = median(cpu_of_a_visit(browser, address, server) for _ in range(STARTS))
+            compare("Server's CPU for a further visitor", visit, bare_visit, "s", target=None)
 
 
 if __name__ == "__main__":

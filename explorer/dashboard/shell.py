@@ -76,7 +76,7 @@ class Shell:
         page = self._pages[key]
         if self._frame.main.objects != [page.body]:
             with pn.io.hold(freeze=True):
-                self._frame.main.objects = [page.body]
+                self._frame.main.objects, self._frame.side.objects = [page.body], []
                 self._tabs.active = NAMES.index(type(page.lab).__name__)
             IOLoop.current().call_later(_CONTROLS_AFTER, self._frame.post, partial(self._show_controls, page))
         return page

@@ -16,11 +16,17 @@ for (let power = Math.floor(Math.log10(start)); 10 ** power <= end && ticks.leng
   ticks.push(...leading.map((digit) => digit * 10 ** power))
 return ticks.filter((tick) => tick >= start && tick <= end)`
 
-// At every paint Bokeh writes each renderer's style sheet again, changed or not, and the browser then restyles the plot.
-const sheets = Bokeh.require("core/dom").InlineStyleSheet.prototype
-const rewrite = sheets._update
+// Two habits of Bokeh's took half of each paint. If a later Bokeh renames these methods, the plots are only slower.
+// It writes each renderer's style sheet again, changed or not, and the browser then restyles the plot.
+const sheets = Bokeh.require("core/dom").InlineStyleSheet.prototype, rewrite = sheets._update
 sheets._update = function (css) {
   if (css !== this.css) rewrite.call(this, css)
+}
+// And it asks the browser, hundreds of times, whether a CSS variable overrides a colour or a font. None does in ours.
+const ours = new WeakSet()
+const visuals = Bokeh.require("core/visuals/visual").VisualProperties.prototype, lookUp = visuals._get_css_value
+visuals._get_css_value = function (name) {
+  return ours.has(this.obj.root.model) ? "" : lookUp.call(this, name)
 }
 
 const plain = (text) => new Models.PlainText({text})  // Bokeh would take a string such as $$x$$ for TeX
@@ -110,6 +116,7 @@ class Plot {
       border_fill_color: null,
       outline_line_color: null,
     })
+    ours.add(this.model)
   }
 
   show({frame, axes, scale, series}) {
