@@ -20,10 +20,21 @@ def guard(document: Document) -> None:
     apply = document.apply_json_patch
 
     def apply_what_is_offered(patch: Serialized[Any], *, setter: Any = None) -> None:
-        if events := [event for event in patch.content["events"] if _is_offered(event)]:
+        if events := [event for event in _by_reference(patch.content["events"], document) if _is_offered(event)]:
             apply(Serialized({"events": events}, patch.buffers), setter=setter)
 
     document.apply_json_patch = apply_what_is_offered  # type: ignore[assignment, method-assign]
+
+
+def _by_reference(value: Any, document: Document) -> Any:
+    """In its first message after a model has come, BokehJS spells that model out in place of naming it."""
+    if isinstance(value, list):
+        return [_by_reference(item, document) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.get("type") == "object" and str(value.get("id")) in document.models:
+        return {"id": value["id"]}
+    return {key: _by_reference(item, document) for key, item in value.items()}
 
 
 def _is_offered(event: dict[str, Any]) -> bool:

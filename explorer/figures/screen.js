@@ -107,10 +107,9 @@ class Plot {
       match_aspect: frame.picture,
       toolbar: new Models.Toolbar({tools, logo: null, active_drag: tools[0]}),
       toolbar_location: null,
-      toolbar_inner: bare,
       context_menu: null,
       min_border_left: bare ? 0 : 62,
-      min_border_right: bare ? 5 : 30,  // room for the tools
+      min_border_right: 30,  // room for the tools
       min_border_top: 6,
       background_fill_color: null,
       border_fill_color: null,
