@@ -63,15 +63,16 @@ class Chain:
         return [np.ascontiguousarray(weight.T, dtype) for weight in weights]
 
     @cached_property
-    def _panels(self) -> list[np.ndarray]:
-        return [differences.panels(matrix, self.neuron.low) for matrix in self._matrices[1:]]
+    def _panels(self) -> list[differences.Panels]:
+        later = zip(self._matrices[1:], self.layers[1:], strict=True)
+        return [differences.panels(matrix, layer.bias, self.neuron.low) for matrix, layer in later]
 
     def firings(self, inputs: np.ndarray, steps: int) -> Iterator[np.ndarray]:
         """For each LIF or sLIF layer, samples × runs × steps × words of packed bits."""
         yield (fired := self._multiply(0, inputs, steps))
-        for index, (weight, bias) in enumerate(self.layers[1:], 1):
-            if not self.recurrent and (plan := differences.plan(fired, weight.shape[1])):
-                fired = differences.pass_on(fired, plan, self._panels[index - 1], bias, len(weight), self.neuron)
+        for index in range(1, len(self.layers)):
+            if not self.recurrent and (plan := differences.plan(fired, self.widths[index])):
+                fired = differences.pass_on(fired, plan, self._panels[index - 1], self.neuron)
             else:
                 fired = self._multiply(index, fired, steps)
             yield fired

@@ -16,6 +16,7 @@ from explorer.spiking.neurons import Neuron
 from explorer.spiking.vectors import add_rows, aligned, filled, load, packed, store
 
 _FEW = 256  # steps of all runs together, which do not pay for laying out the weights
+_CACHED = 512  # inputs, up to which a panel of float64 stays in a core's own cache
 _SPARSE = 0.2  # the share of a matrix product's rows below which adding them one by one is faster
 
 
@@ -40,52 +41,51 @@ def plan(fired: np.ndarray, inputs: int) -> Plan | None:
     return found if found.rows.sum() < _SPARSE * steps * inputs else None
 
 
-def panels(matrix: np.ndarray, low: int) -> np.ndarray:
-    """Inputs × outputs as panels × (inputs + 1) × LANES, so that what one vector of neurons reads lies together.
+class Panels(NamedTuple):
+    """A layer, laid out so that all that one vector of neurons reads lies together."""
 
-    A row is what an input adds by firing in place of emitting `low`. The last is what arrives when none fires.
-    """
-    inputs, outputs = matrix.shape
-    result = aligned((-(-outputs // LANES), inputs + 1, LANES), np.float64)
-    for panel, at in zip(result, range(0, outputs, LANES), strict=True):
-        panel[:-1, : outputs - at] = matrix[:, at : at + LANES]
-    result[:, -1] = low * result.sum(axis=1)
-    result[:, :-1] *= 1 - low
-    return result
+    weights: np.ndarray  # vectors × inputs × LANES
+    silent: np.ndarray  # what arrives when no input fires
+    bias: np.ndarray
+    width: int
 
 
-def pass_on(
-    fired: np.ndarray, plan: Plan, weights: np.ndarray, bias: np.ndarray | float, width: int, neuron: Neuron
-) -> np.ndarray:
-    """The firings of `width` neurons that take `fired` through `panels` of weights."""
-    steps, most = fired.shape[2], plan.rows.max()
-    result = bits.zeros(fired.shape[:3], width)
-    lists = np.empty(most, np.int64), np.empty(most), np.empty(steps + 1, np.int64)
-    clean = aligned((len(weights) if plan.follows.any() else 0, steps, LANES), np.float64)
+def panels(matrix: np.ndarray, bias: np.ndarray | float, low: int) -> Panels:
+    """Of inputs × outputs. Widening weights as they are read is slower, unless that keeps a panel in the cache."""
+    inputs, width = matrix.shape
+    weights = aligned((-(-width // LANES), inputs, LANES), np.float64 if inputs <= _CACHED else matrix.dtype)
+    for panel, at in zip(weights, range(0, width, LANES), strict=True):
+        panel[:, : width - at] = matrix[:, at : at + LANES]
+    return Panels(weights, low * weights.sum(axis=1, dtype=np.float64), lane_biases(bias, width), width)
+
+
+def pass_on(fired: np.ndarray, plan: Plan, layer: Panels, neuron: Neuron) -> np.ndarray:
+    """The firings of a layer that is fed `fired`."""
+    (samples, runs, steps, _), count = fired.shape, plan.rows.sum()
+    lists = np.empty(count, np.int32), np.empty(count), np.zeros(samples * runs * (steps + 1) + 1, np.int64)
+    _list(fired, plan.usual, plan.follows, 1 - neuron.low, *lists)
+    result, clean = bits.zeros((samples, runs, steps), layer.width), aligned((steps, LANES), np.float64)
     halves = result.view(np.uint32)
-    _pass_on(fired, plan.usual, plan.follows, weights, lane_biases(bias, width), rule_of(neuron), *lists, clean, halves)
+    _pass_on(layer.weights, layer.silent, layer.bias, *lists, plan.follows, rule_of(neuron), clean, halves)
     return result
 
 
 @kernel
-def _pass_on(
+def _list(
     fired: np.ndarray,
     usual: np.ndarray,
     follows: np.ndarray,
-    weights: np.ndarray,
-    bias: np.ndarray,
-    rule: Rule,
+    span: int,
     rows: np.ndarray,
-    signs: np.ndarray,
+    scales: np.ndarray,
     ends: np.ndarray,
-    clean: np.ndarray,
-    result: np.ndarray,
 ) -> None:
-    """List a run's rows, those of its usual pattern first, then take each vector of neurons through all the steps."""
+    """For each run, a list of the rows of its usual pattern, then one for each step. List i ends at ends[i + 1]."""
     samples, runs, steps, words = fired.shape
+    count = lists = 0
     for sample in range(samples):
         for run in range(runs):
-            following, count = follows[sample, run], 0
+            following = follows[sample, run]
             for step in range(-1, steps):
                 for word in range(words):
                     pattern = np.uint64(0) if following else usual[sample, run, word]
@@ -97,18 +97,40 @@ def _pass_on(
                     differing = own ^ known
                     while differing:
                         bit, place = bits.lowest(differing), np.uint64(count)
-                        rows[place], signs[place] = (64 * word + bit) * LANES, 2 * (np.int64(own) >> bit & 1) - 1
+                        rows[place] = (64 * word + bit) * LANES
+                        scales[place] = span * (2 * (np.int64(own) >> bit & 1) - 1)
                         count, differing = count + 1, differing & (differing - np.uint64(1))
-                ends[step + 1] = count
-            for part in range(len(weights)):
-                at = part * weights.shape[1] * LANES
-                silent = load(weights, at + (weights.shape[1] - 1) * LANES, LANES)
-                start, potential = add_rows(silent, weights, at, rows, signs, 0, ends[0]), filled(0.0, LANES)
+                lists += 1
+                ends[lists] = count
+
+
+@kernel
+def _pass_on(
+    weights: np.ndarray,
+    silent: np.ndarray,
+    bias: np.ndarray,
+    rows: np.ndarray,
+    scales: np.ndarray,
+    ends: np.ndarray,
+    follows: np.ndarray,
+    rule: Rule,
+    clean: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    """One vector of neurons goes through all the runs before the next, so that its panel stays in the cache."""
+    samples, runs, steps, _ = result.shape
+    for part in range(len(weights)):
+        at, lists = part * weights.shape[1] * LANES, 0
+        for sample in range(samples):
+            for run in range(runs):
+                usual, potential = load(silent, part * LANES, LANES), filled(0.0, LANES)
+                usual = add_rows(usual, weights, at, rows, scales, ends[lists], ends[lists + 1])
                 for step in range(steps):
-                    kept = (part * steps + step) * LANES
-                    current = load(clean, kept, LANES) if following else start
-                    current = add_rows(current, weights, at, rows, signs, ends[step], ends[step + 1])
-                    if len(clean) and not run:
-                        store(clean, kept, current)
+                    first, end = ends[np.uint64(lists + step + 1)], ends[np.uint64(lists + step + 2)]
+                    current = load(clean, step * LANES, LANES) if follows[sample, run] else usual
+                    current = add_rows(current, weights, at, rows, scales, first, end)
+                    if not run:
+                        store(clean, step * LANES, current)
                     potential = advance(potential, current + load(bias, part * LANES, LANES), rule, step > 0)
                     result[sample, run, step, part] = packed(potential >= rule[0])
+                lists += steps + 1

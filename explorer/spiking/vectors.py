@@ -136,18 +136,22 @@ def packed(typing: Any, flags: Any) -> Any:
 
 @intrinsic
 def add_rows(typing: Any, start: Any, matrix: Any, at: Any, rows: Any, scales: Any, first: Any, end: Any) -> Any:
-    """start + Σ over k from `first` to `end` of scales[k] · the vector at offset rows[k] + at of the matrix."""
+    """start + Σ over k from `first` to `end` of scales[k] · the vector at offset rows[k] + at of the matrix.
+
+    The sums are of `start`'s type, which may be wider than the matrix's.
+    """
+    stored = Vector(matrix.dtype, start.lanes)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         total, columns = cgutils.alloca_once_value(builder, args[0]), _element(context, builder, matrix, *args[1:3])
         with cgutils.for_range(builder, args[6], start=args[5]) as loop:
             offset = builder.load(_element(context, builder, rows, args[3], loop.index))
             scale = builder.load(_element(context, builder, scales, args[4], loop.index))
-            row = _load(builder, builder.gep(columns, [offset]), args[0].type)
+            row = _load(builder, builder.gep(columns, [offset]), context.get_value_type(stored))
+            row = row if stored == start else builder.fpext(row, args[0].type)
             # A spike's scale is ±1 or ±2, so the product is exact and fusing it with the sum changes no bit.
             product = builder.fmul(row, _cast(context, builder, scale, scales.dtype, start), flags=["contract"])
             builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
         return builder.load(total)
 
-    kind = Vector(matrix.dtype, start.lanes)
-    return kind(kind, matrix, types.int64, rows, scales, types.int64, types.int64), build
+    return start(start, matrix, types.int64, rows, scales, types.int64, types.int64), build

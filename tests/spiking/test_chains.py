@@ -64,7 +64,7 @@ def test_a_chain_fires_as_the_definition_says(seed, neuron, widths, held, recurr
 
 @pytest.mark.parametrize("reset", ["subtract", "zero"])
 @pytest.mark.parametrize(("model", "threshold", "beta"), [("lif", 0, 1), ("slif", 0.5, 1), ("slif", 0.3, 0.9)])
-@pytest.mark.parametrize(("inputs", "outputs", "steps"), [(70, 33, 1000), (256, 10, 64), (128, 128, 63)])
+@pytest.mark.parametrize(("inputs", "outputs", "steps"), [(70, 33, 1000), (256, 10, 64), (640, 128, 63)])
 def test_passing_on_differences_does_not_drift_from_the_definition(
     inputs, outputs, steps, model, threshold, beta, reset
 ):
@@ -78,7 +78,7 @@ def test_passing_on_differences_does_not_drift_from_the_definition(
     plan = differences.plan(words := bits.pack(fired), inputs)
     assert plan.follows.tolist() == [[False, True, True, False, False]] * 2
     np.testing.assert_array_equal(bits.unpack(plan.usual, inputs), fired.mean(axis=2) > 0.5)
-    found = differences.pass_on(words, plan, differences.panels(weight.T, neuron.low), bias, outputs, neuron)
+    found = differences.pass_on(words, plan, differences.panels(weight.T, bias, neuron.low), neuron)
     state, expected = neuron.start(np.zeros((2, 5, outputs))), []
     for current in np.moveaxis(np.where(fired, 1.0, neuron.low) @ weight.T.astype(float) + bias, 2, 0):
         expected.append((state := neuron.step(state, current)).fired)
