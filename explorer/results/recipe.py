@@ -3,14 +3,18 @@
 import base64
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from explorer import __version__
+from explorer.checks import require_format
+from explorer.results.typed import build
 
 FORMAT_VERSION = 1
 EMBED_BELOW = 100_000  # bytes
+_SETTING = float | str | list[float] | None
 
 
 @dataclass(frozen=True)
@@ -50,29 +54,24 @@ class Recipe:
     def from_attrs(cls, attrs: Mapping[Any, Any], name: str = "the result") -> "Recipe":
         try:
             fields = {key: attrs[key] for key in ("lab", "version", "format_version")}
-            fields |= {key: json.loads(attrs[key]) for key in ("settings", "inputs")}
-            fields["over"] = json.loads(attrs.get("over", "{}"))
-        except (KeyError, TypeError, ValueError):
+        except KeyError:
             raise ValueError(f"{name} has no Spike Explorer recipe in it.") from None
-        return cls._checked(fields, name)
+        require_format(fields["format_version"], FORMAT_VERSION, name)
+        with _reading(name):
+            parts = {key: json.loads(attrs[key]) for key in ("settings", "inputs")}
+            return cls._of(fields | parts | {"over": json.loads(attrs.get("over", "{}"))})
 
     def to_json(self) -> str:
         return _line(asdict(self))
 
     @classmethod
-    def _checked(cls, fields: dict[str, Any], name: str) -> "Recipe":
-        _check_format(fields, name)
-        try:
-            inputs = {key: InputFile(**entry) for key, entry in fields["inputs"].items()}
-            recipe = cls(**{**fields, "inputs": inputs, "format_version": FORMAT_VERSION})
-            texts = [recipe.lab, recipe.version]
-            texts += [text for i in inputs.values() for text in (i.name, i.sha256, i.base64 or "")]
-            whole = all(isinstance(text, str) for text in texts) and isinstance(recipe.settings, dict)
-            whole &= all(isinstance(values, list) for values in recipe.over.values())
-        except (AttributeError, KeyError, TypeError):
-            whole = False
-        if not whole:
-            raise ValueError(f"{name} has a damaged recipe.")
+    def _of(cls, fields: dict[str, Any]) -> "Recipe":
+        require_format(fields["format_version"], FORMAT_VERSION, "a run")
+        inputs = {key: build(InputFile, entry) for key, entry in fields["inputs"].items()}
+        recipe = build(cls, fields | {"inputs": inputs, "format_version": FORMAT_VERSION}, _SETTING)
+        for entry in inputs.values():
+            if len(entry.content or b"") >= EMBED_BELOW:
+                raise ValueError(f"its copy of {entry.name[:60]} is larger than a recipe's ever is")
         return recipe
 
 
@@ -105,31 +104,23 @@ class FigureRecipe:
             fields["format_version"]
         except (KeyError, TypeError, ValueError, RecursionError):
             raise ValueError(f"{name} has no Spike Explorer recipe in it.") from None
-        _check_format(fields, name)
-        if "lab" in fields:
-            return cls([Recipe._checked(fields, name)], [PanelRecipe([0])])
-        try:
-            runs = [Recipe._checked(run, name) for run in fields["runs"]]
-            recipe = cls(runs, [PanelRecipe(**panel) for panel in fields["panels"]], dict(**fields["style"]))
-            whole = bool(recipe.panels)
-            for panel in recipe.panels:
-                whole &= bool(panel.runs) and all(type(run) is int and 0 <= run < len(runs) for run in panel.runs)
-                whole &= all(isinstance(text, str | None) for text in (panel.name, panel.title))
-                whole &= all(isinstance(text, str) for text in panel.labels or ())
-                whole &= all(isinstance(value, int | float) for value in panel.focus.values())
-        except (AttributeError, KeyError, TypeError):
-            whole = False
-        if not whole:
-            raise ValueError(f"{name} has a damaged recipe.")
-        return recipe
+        require_format(fields["format_version"], FORMAT_VERSION, name)
+        with _reading(name):
+            if "lab" in fields:
+                return cls([Recipe._of(fields)], [PanelRecipe([0])])
+            runs, panels = list(map(Recipe._of, fields["runs"])), [build(PanelRecipe, p) for p in fields["panels"]]
+            if not panels or not all(panel.runs and set(panel.runs) <= set(range(len(runs))) for panel in panels):
+                raise ValueError("its panels do not match its runs")
+            return build(cls, {"runs": runs, "panels": panels, "style": fields["style"]}, _SETTING)
 
 
-def _check_format(fields: dict[str, Any], name: str) -> None:
-    if str(fields["format_version"]) != str(FORMAT_VERSION):
-        raise ValueError(
-            f"{name} is in format {fields['format_version']}, and this version reads format "
-            f"{FORMAT_VERSION}. Update Spike Explorer."
-        )
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+        cause = f": {str(error).rstrip('.')}" if isinstance(error, ValueError) else ""
+        raise ValueError(f"{name} has a damaged recipe{cause}.") from error
 
 
 def _line(fields: dict[str, Any]) -> str:

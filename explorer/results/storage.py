@@ -1,7 +1,11 @@
 """Results as netCDF, which holds everything, and as CSV, which holds one table. Both carry the recipe."""
 
 import io
+import os
 import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import RLock
 
@@ -9,7 +13,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from explorer.checks import require_memory
+from explorer.checks import MAX_UNPACKED_BYTES, memory_size, require_memory
+from explorer.results.hdf5 import require_sound
 from explorer.results.recipe import Recipe
 
 CSV_RECIPE = "# recipe: "
@@ -24,29 +29,34 @@ def save(result: xr.Dataset, path: str | Path) -> None:
 
 def load(path: str | Path) -> xr.Dataset:
     """Read a `.nc` result."""
-    path = Path(path)
+    path = Path(path).expanduser()
     try:
-        return from_netcdf(path.read_bytes(), path.name)
+        require_memory(path.stat().st_size, path.name)
+        return from_netcdf(path.read_bytes(), path.name, memory_size())
     except OSError as error:
         raise ValueError(f"{path} cannot be opened: {error.strerror}.") from error
 
 
 def to_netcdf(result: xr.Dataset) -> bytes:
     large = (name for name, values in result.data_vars.items() if values.size > 10_000)
+    # In memory, since HDF5 cannot close a file after a failed write.
     # Beside a Dask client or on a worker, xarray's own choice is a lock on the cluster, which fails for a buffer.
     with xr.backends.H5NetCDFStore.open(buffer := io.BytesIO(), "w", lock=_writing) as store:
         result.dump_to_store(store, encoding={name: {"zlib": True} for name in large})
     return buffer.getvalue()
 
 
-def from_netcdf(content: bytes, name: str) -> xr.Dataset:
+def from_netcdf(content: bytes, name: str, most: int = MAX_UNPACKED_BYTES) -> xr.Dataset:
+    """A result that unpacks to at most `most` bytes."""
     try:
-        _require_self_contained(content)
-        with xr.open_dataset(io.BytesIO(content), engine="h5netcdf", decode_timedelta=False) as stored:
+        require_sound(content, most)
+        with xr.open_dataset(io.BytesIO(content), engine="h5netcdf", decode_times=False) as stored:
+            if stored.nbytes > most:  # netCDF pads each array to the length of its dimensions
+                raise ValueError(f"it unpacks to more than the limit of {most / 1e9:.3g} GB")
             require_memory(stored.nbytes, "its arrays")
             result = stored.load().drop_encoding()
-    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise ValueError(f"{name} cannot be read as a saved result: {error}") from error
+    except Exception as error:  # the libraries' errors on a foreign file are of many types
+        raise ValueError(f"{name} cannot be read as a saved result: {str(error).rstrip('.')}.") from error
     Recipe.from_attrs(result.attrs, name)
     return result
 
@@ -73,34 +83,53 @@ def check_destination(path: str | Path, suffixes: tuple[str, ...]) -> Path:
     path = Path(path).expanduser()
     if path.suffix.lower() not in suffixes:
         raise ValueError(f"{path}: the name must end in {' or '.join(suffixes)}.")
-    if not path.parent.is_dir():
-        raise ValueError(f"{path} cannot be written: there is no folder {path.parent}.")
+    with _writing_to(path):
+        if not path.parent.is_dir():
+            raise ValueError(f"{path} cannot be written: there is no folder {path.parent}.")
+        if path.is_dir() or not os.access(path.parent, os.W_OK):
+            raise ValueError(f"{path} cannot be written: it is a folder, or its folder is read-only.")
     return path
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Write all of `content` or leave `path` as it was."""
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    """Write all of `content` or leave `path` as it was. An earlier file's permissions, and a link to it, are kept."""
+    with _writing_to(path):
+        target = Path(os.path.realpath(path))
+        partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+        try:
+            with partial.open("xb") as stream:
+                with suppress(OSError):
+                    shutil.copymode(target, partial)
+                stream.write(content)
+                stream.flush()
+                os.fsync(stream.fileno())  # a disk over the network may tell only now that it is full
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def append_whole(path: Path, content: bytes) -> None:
+    """Add all of `content` to the end of a file, or none of it."""
+    if not path.exists():
+        return write_whole(path, content)
+    with _writing_to(path):
+        size = path.stat().st_size
+        try:
+            with path.open("ab") as stream:
+                stream.write(content)
+        except BaseException:
+            os.truncate(path, size)
+            raise
+
+
+@contextmanager
+def _writing_to(path: Path) -> Iterator[None]:
     try:
-        partial.write_bytes(content)
-        partial.replace(path)
+        yield
     except OSError as error:
         raise ValueError(f"{path} cannot be written: {error.strerror}.") from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _inert(cell: object) -> object:
     """Text that a spreadsheet would take for a formula gets the apostrophe that keeps it text."""
     return f"'{cell}" if isinstance(cell, str | np.str_) and cell.startswith(tuple("=+-@\t\r")) else cell
-
-
-def _require_self_contained(content: bytes) -> None:
-    """HDF5 can point into other files, which a result never does and an upload must not."""
-    import h5py
-
-    with h5py.File(io.BytesIO(content)) as stored:
-        for key in stored:
-            linked = not isinstance(stored.get(key, getlink=True), h5py.HardLink)
-            if linked or not isinstance(item := stored[key], h5py.Dataset) or item.external or item.is_virtual:
-                raise ValueError(f"{key} is not a plain array.")

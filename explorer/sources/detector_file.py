@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from explorer.checks import require_finite
+from explorer.checks import require_finite, require_format
 from explorer.results.storage import check_destination, write_whole
 from explorer.sources import network_file, samples
 from explorer.sources.files import File
@@ -44,8 +44,7 @@ def read_detector(file: File) -> Detector:
         raise ValueError(f"{file.name} is not a detector. Make one with spike-explorer train-detector.")
     with file.read_as("a detector"):
         stored = json.loads(network_file.metadata_of(file)[_KEY])
-        if stored["format_version"] != FORMAT_VERSION:
-            raise ValueError(f"it is in format {stored['format_version']}, and this version reads {FORMAT_VERSION}")
+        require_format(stored["format_version"], FORMAT_VERSION, "it")
         arrays = safetensors.numpy.load(file.read())
         network, float_network = (
             _with_weights(network_file.read_network(File(f"its {name}", arrays[name].tobytes())), np.float32)

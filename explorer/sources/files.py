@@ -1,7 +1,9 @@
 """A user's file or folder, on disk or in memory, so that readers treat paths and uploads alike."""
 
+import errno
 import hashlib
 import io
+import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,7 +15,10 @@ from typing import BinaryIO
 
 import numpy as np
 
+from explorer.checks import require_memory
+
 MAX_FILES = 10**6
+_UNWRITABLE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +38,8 @@ class File:
 
     @property
     def size(self) -> int:
-        return self.origin.stat().st_size if isinstance(self.origin, Path) else len(self.origin)
+        with self._opening():
+            return self.origin.stat().st_size if isinstance(self.origin, Path) else len(self.origin)
 
     @cached_property
     def sha256(self) -> str:
@@ -41,13 +47,19 @@ class File:
             return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
 
     def open(self) -> BinaryIO:
-        try:
+        with self._opening():
             return self.origin.open("rb") if isinstance(self.origin, Path) else io.BytesIO(self.origin)
+
+    @contextmanager
+    def _opening(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise ValueError(f"{self.name} cannot be opened: {error.strerror}.") from error
 
     def read(self) -> bytes:
         with self.open() as stream:
+            require_memory(self.size, self.name)
             return stream.read()
 
     @contextmanager
@@ -56,19 +68,21 @@ class File:
         try:
             yield
         except Exception as error:
-            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
+            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:400] or type(error).__name__
             raise ValueError(f"{self.name} cannot be read as {kind}: {cause.rstrip('.')}.") from error
 
-    def array(self) -> np.ndarray:
+    def array(self, kinds: str = "biuf") -> np.ndarray:
         """A `.npy` file, mapped rather than read, so that its shape can be refused before any work."""
         with self.read_as("a .npy array"), self.open() as stream:
             reader = np.lib.format
             first_version = reader.read_magic(stream) == (1, 0)
             header = reader.read_array_header_1_0 if first_version else reader.read_array_header_2_0
             shape, fortran, dtype = header(stream)
-            if dtype.kind not in "biuf":
+            if dtype.kind not in kinds:
                 raise ValueError(f"it holds values of type {dtype}, not real numbers")
             buffer = np.memmap(self.origin, mode="r") if isinstance(self.origin, Path) else self.origin
+            if math.prod(shape) * max(dtype.itemsize, 1) > self.size - stream.tell() or min(shape, default=0) < 0:
+                raise ValueError(f"it is cut short, or damaged: its header claims shape {shape}")
             return np.ndarray(shape, dtype, buffer, stream.tell(), order="F" if fortran else "C")
 
 
@@ -124,10 +138,16 @@ def _walk(folder: Path, prefix: str, nested: bool, above: tuple[Path, ...]) -> I
             yield from _walk(path, f"{prefix}{path.name}/", nested, above)
 
 
+def require_written(error: BaseException, what: str, folder: object) -> None:
+    """Of a download that failed: say so if the cause was our own disk, and not the network."""
+    if isinstance(error, OSError) and error.errno in _UNWRITABLE:
+        raise ValueError(f"{what} cannot be written in {folder}: {error.strerror}.") from error
+
+
 def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
 def natural_order(name: str) -> list[str | int]:
     """A sort key that puts 2 before 10."""
-    return [int(part) if i % 2 else part.lower() for i, part in enumerate(re.split(r"(\d+)", name))]
+    return [int(part) if i % 2 else part.lower() for i, part in enumerate(re.split(r"(\d{1,100})", name))]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from explorer.checks import require_frame_size
 from explorer.progress import Report, silent
 from explorer.sources import images, timing, video
 from explorer.sources.clip import Clip
@@ -31,6 +32,7 @@ def open_clip(
         stack = source.array()
         if not images.is_picture(stack.shape[1:]):
             raise ValueError(f"{name} has shape {stack.shape}; frames × height × width × channels is expected.")
+        require_frame_size(stack.shape[1], stack.shape[2], name)
         times = _even(name, len(stack), capture_fps)
         return _recording(name, times, lambda at, _: (images.as_rgb(stack[i], f"{name}, frame {i}") for i in at))
     return _video(source, capture_fps, speed, report)

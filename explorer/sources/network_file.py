@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from explorer.checks import require_finite
+from explorer.checks import require_finite, require_format
 from explorer.results.storage import check_destination, write_whole
+from explorer.results.typed import build
 from explorer.sources.files import File
 from explorer.sources.nir import DT
 from explorer.sources.nir.reading import read_nir
@@ -71,22 +72,22 @@ def read_network(file: File, dt: float = DT) -> Network:
     if _KEY not in (metadata := metadata_of(file)):
         raise ValueError(f"{file.name} is not a network that Spike Explorer saved.")
 
-    def build(value: Any) -> Any:
+    def part_of(value: Any) -> Any:
         if isinstance(value, list):
-            return tuple(map(build, value))
+            return tuple(map(part_of, value))
         if not isinstance(value, dict):
             return value
         if "array" in value:
             require_finite(arrays[value["array"]], f"array {value['array']}")
             return arrays[value["array"]]
-        return _PARTS[value["part"]](**{name: build(field) for name, field in value["fields"].items()})
+        given = {name: part_of(field) for name, field in value["fields"].items()}
+        return build(_PARTS[value["part"]], given, float if value["part"] == "Neuron" else float | np.ndarray | None)
 
     with file.read_as("a saved network"):
         stored = json.loads(metadata[_KEY])
-        if stored["format_version"] != FORMAT_VERSION:
-            raise ValueError(f"it is in format {stored['format_version']}, and this version reads {FORMAT_VERSION}")
+        require_format(stored["format_version"], FORMAT_VERSION, "it")
         arrays = safetensors.numpy.load(file.read())
-        network = build(stored["network"])
+        network = part_of(stored["network"])
         network.check()
     return network
 

@@ -8,7 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from explorer.progress import Report, silent
-from explorer.sources.files import File
+from explorer.sources.files import File, require_written
 
 REPOSITORIES = {"resnet18": "timm/resnet18.a1_in1k", "resnet50": "timm/resnet50.a1_in1k"}
 DETR = "facebook/detr-resnet-50"
@@ -55,10 +55,21 @@ def _cached(repository: str, file: str) -> Path | None:
     return Path(found) if isinstance(found, str) else None
 
 
+def _require_reachable(repository: str, file: str) -> None:
+    """A download tries six times over 25 s to connect. This asks once, and leaves any other failure to it."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    try:
+        get_hf_file_metadata(hf_hub_url(repository, file), timeout=5)
+    except Exception as error:
+        if type(error).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
+            raise
+
+
 def _fetch(name: str, repository: str, file: str, report: Report) -> Path:
     if cached := _cached(repository, file):
         return cached
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
 
     class Bar(tqdm):
         """Passes the progress on to the caller's own bar, or draws one if the caller has none."""
@@ -73,11 +84,13 @@ def _fetch(name: str, repository: str, file: str, report: Report) -> Path:
 
     report(0, f"Downloading {name}")
     try:
+        _require_reachable(repository, file)
         return Path(hf_hub_download(repository, file, tqdm_class=Bar))
     except Exception as error:  # the hub's and its HTTP library's errors share no base class
         setting, instead = "model", ", or give a folder with its weights. The model small"
         if repository == DETR:
             setting, instead = "detector", ". The detector yolo"
+        require_written(error, f"{setting}: {name}", constants.HF_HUB_CACHE)
         raise ValueError(
             f"{setting}: {name} could not be downloaded from huggingface.co ({type(error).__name__}). It needs the "
             f"internet once{instead} works without."

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from explorer.checks import require_finite
+from explorer.checks import require_finite, require_memory
 from explorer.sources.cells import is_number, is_text, parse_number
 from explorer.sources.files import File
 from explorer.sources.sheets import NOTES, Sheet
@@ -24,6 +24,7 @@ def read_numbers(file: File, most: int | None = None, series: bool = False) -> n
         raise ValueError(f"{file.name} has {count:,} rows or columns; the limit is {most:,}.")
     if not values.size:
         raise ValueError(f"{file.name} holds no numbers.")
+    require_memory(values.nbytes + values.size, file.name)
     require_finite(values, file.name)
     return values
 

@@ -1,26 +1,20 @@
 """A user's dense layers, from the arrays of a state dict."""
 
-import zipfile
 from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
 
 from explorer.checks import require_finite, require_memory
+from explorer.sources.archives import zipped
 from explorer.sources.files import File, natural_order
 from explorer.spiking.network import Dense
 
 
 def read_npz(file: File) -> dict[str, np.ndarray]:
-    with file.open() as stream:
-        with file.read_as("a .npz archive"):
-            archive = zipfile.ZipFile(stream)
-        require_memory(8 * sum(entry.file_size for entry in archive.infolist()), file.name)
-        with file.read_as("a .npz archive"):
-            return {
-                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
-                for name in archive.namelist()
-            }
+    with file.read_as("a .npz archive"), file.open() as stream:
+        members = [File(name, read()) for name, _, read in zipped(stream)]
+        return {member.name.removesuffix(".npy"): member.array("biufcmMSU") for member in members}
 
 
 def dense_layers(state: Mapping[str, np.ndarray], name: str) -> list[Dense]:
@@ -32,6 +26,7 @@ def dense_layers(state: Mapping[str, np.ndarray], name: str) -> list[Dense]:
     for key in state:
         if key.endswith("bias") and key.removesuffix("bias") not in prefixes:
             raise ValueError(f"{name}: {key} has no weight to go with it.")
+    require_memory(16 * sum(values.size for values in state.values()), name)
     layers = {prefix: _layer(state, prefix, name) for prefix in prefixes}
     numbered = sorted(prefixes, key=natural_order)
     alike = len({tuple(natural_order(prefix)[::2]) for prefix in prefixes}) == 1

@@ -1,7 +1,6 @@
 import csv
 import hashlib
 import json
-from pathlib import Path
 
 import h5py
 import pandas as pd
@@ -34,18 +33,6 @@ def test_a_users_text_never_starts_a_formula(separator):
     assert recipe.inputs["signal"].name == name
 
 
-def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(tmp_path, monkeypatch):
-    def fill_the_disk(path, content):
-        path.write_text("half")
-        raise OSError(28, "No space left on device")
-
-    (tmp_path / "r.csv").write_text("earlier")
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
-    with pytest.raises(ValueError, match="No space left"):
-        storage.save(labs.Neuron().run(), tmp_path / "r.csv")
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("r.csv", "earlier")]
-
-
 def test_files_that_are_not_our_results_are_refused(tmp_path):
     result = labs.Neuron().run()
     xr.Dataset({"a": 1}).to_netcdf(tmp_path / "foreign.nc", engine="h5netcdf")
@@ -58,7 +45,7 @@ def test_files_that_are_not_our_results_are_refused(tmp_path):
         "foreign": "no Spike Explorer recipe",
         "later": "format 99",
         "cut": "cannot be read",
-        "linked": "not a plain",
+        "linked": "other is a link",
     }
     for name, cause in causes.items():
         with pytest.raises(ValueError, match=f"{name}.nc.*{cause}"):

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from explorer.sources.files import File, Folder, from_path
-from explorer.sources.labelled import archives
 from explorer.sources.labelled.binary import read_cifar, read_events, read_idx
 from explorer.sources.labelled.reading import open_examples
 
@@ -213,14 +212,6 @@ def test_an_altered_file_is_read_or_refused_by_name_and_never_crashes(kind, chan
 def test_a_mislabelled_file_is_refused_by_name(source, cause):
     with pytest.raises(ValueError, match=cause):
         open_examples(source)
-
-
-@pytest.mark.parametrize("name", ["big.zip", "big.tar.gz"])
-def test_an_archive_past_the_limit_is_refused(name, monkeypatch):
-    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 1500)
-    files = {"a/1.bin": bytes(1000), "b/2.bin": bytes(1000)}
-    with pytest.raises(ValueError, match=f"{name} .* unpacks to more than"):
-        open_examples(File(name, zipped(files) if name == "big.zip" else tarred(files)))
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from typing import IO, Any
 import numpy as np
 
 from explorer.progress import Report, silent
-from explorer.results.storage import write_whole
+from explorer.results.storage import append_whole, write_whole
 from explorer.sources import mot, timing
 from explorer.sources.boxed_frames import TRUTH
 from explorer.sources.boxes import BoxTable
@@ -43,8 +43,7 @@ def record(out: Path, options: Options | None = None, report: Report = silent) -
                         _make_room(out)  # another recording may have begun there while the town loaded
                         # First, so that the folder can be read however the recording ends.
                         write_whole(out / timing.NAME, timing.as_text(np.arange(options.frames) / options.rate))
-                    write_whole(out / f"{kept:06d}.png", content[0])
-                    _add_boxes(out / TRUTH, content[1], options.size)
+                    _add_frame(out / f"{kept:06d}.png", content[0], content[1], options.size)
                     kept += 1
                 elif kind == "failed":
                     raise ValueError(content)
@@ -63,15 +62,17 @@ def record(out: Path, options: Options | None = None, report: Report = silent) -
                 out.rmdir()
 
 
-def _add_boxes(path: Path, boxes: BoxTable, size: int) -> None:
-    """Those too small to count are flagged to be ignored. There is no file until a vehicle is seen."""
-    if len(boxes):
-        small = boxes.corners[:, 3] - boxes.corners[:, 1] < size * LEAST_HEIGHT
-        try:
-            with path.open("ab") as file:
-                file.write(mot.as_truth(replace(boxes, ignored=small)))
-        except OSError as error:
-            raise ValueError(f"{path} cannot be written: {error.strerror}.") from error
+def _add_frame(path: Path, picture: bytes, boxes: BoxTable, size: int) -> None:
+    """Boxes too small to count are flagged to be ignored. There is no file of them until a vehicle is seen."""
+    small = boxes.corners[:, 3] - boxes.corners[:, 1] < size * LEAST_HEIGHT
+    rows = mot.as_truth(replace(boxes, ignored=small))
+    try:
+        write_whole(path, picture)
+        if rows:
+            append_whole(path.with_name(TRUTH), rows)
+    except BaseException:
+        path.unlink(missing_ok=True)  # without its rows it would be a frame with no vehicles
+        raise
 
 
 def _make_room(out: Path) -> bool:

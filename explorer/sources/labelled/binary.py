@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
+from explorer.checks import MAX_UNPACKED_BYTES
 from explorer.sources.files import File
-from explorer.sources.labelled.archives import MAX_UNPACKED_BYTES
 
 CIFAR_CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 EVENT_SHAPE = (2, 34, 34)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from explorer.progress import Report
-from explorer.sources.files import File, Folder
+from explorer.sources.files import File, Folder, require_written
 
 CACHE_VARIABLE = "SPIKE_EXPLORER_DATA"
 
@@ -55,6 +55,7 @@ def fetch(name: str, report: Report) -> Folder:
         try:
             files.append(File(file, Path(pooch.retrieve(address, checksum, file, cache, downloader=download))))
         except (OSError, ValueError) as error:
+            require_written(error, f"data: {file}", cache)
             cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
             raise ValueError(
                 f"data: {file} of {name} could not be downloaded from {address} ({cause}). It needs the internet "

@@ -11,9 +11,9 @@ import numpy as np
 
 from explorer.checks import require_memory
 from explorer.progress import Report, silent
-from explorer.sources import images
+from explorer.sources import archives, images
 from explorer.sources.files import File, Folder
-from explorer.sources.labelled import archives, binary, digits, downloads, table
+from explorer.sources.labelled import binary, digits, downloads, table
 from explorer.sources.labelled.arrays import read_arrays, split_named
 from explorer.sources.labelled.examples import Examples, Raw, examples_of
 from explorer.sources.sheets import Sheet

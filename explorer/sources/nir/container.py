@@ -4,16 +4,16 @@
 constant but a threshold for each neuron. So the HDF5 is walked here.
 """
 
+import io
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.checks import require_memory
+from explorer.checks import MAX_UNPACKED_BYTES, require_memory
+from explorer.results.hdf5 import require_sound
 from explorer.sources.files import File
 
-MAX_UNPACKED = 2 * 10**9  # bytes
-MAX_ENTRIES = 20_000  # groups, arrays and names
-_DEEPEST = 40
+_BYTES_PER_VALUE = 32  # as 64-bit floats, in the few copies that building a layer makes
 
 Fields = dict[str, Any]
 
@@ -29,8 +29,9 @@ class Graph(NamedTuple):
 def read_graph(file: File) -> Graph:
     import h5py
 
-    with file.open() as stream, h5py.File(stream, "r") as stored:
-        top = _Unpacker().group(stored, 0).get("node")
+    require_sound(content := file.read(), MAX_UNPACKED_BYTES)
+    with h5py.File(io.BytesIO(content)) as stored:
+        top = _plain(stored).get("node")
     if not isinstance(top, dict) or top.get("type") != "NIRGraph":
         raise ValueError("it is HDF5, but holds no NIR graph")
     graph = Graph({}, [], top.get("metadata", {}))
@@ -38,51 +39,18 @@ def read_graph(file: File) -> Graph:
     return graph
 
 
-class _Unpacker:
-    def __init__(self) -> None:
-        self._entries = self._bytes = 0
+def _plain(item: Any) -> Any:
+    """A group as a dict, and an array as numbers or text; None if it is neither."""
+    import h5py
 
-    def group(self, group: Any, depth: int) -> Fields:
-        import h5py
-
-        fields = {}
-        for key in group:
-            self._spend(0)
-            if not isinstance(group.get(key, getlink=True), h5py.HardLink):
-                raise ValueError(f"{key} is a link, and a NIR file must hold all its own data")
-            if not isinstance(item := group[key], h5py.Group):
-                fields[key] = self._array(key, item)
-            elif depth < _DEEPEST:
-                fields[key] = self.group(item, depth + 1)
-            else:
-                raise ValueError(f"its groups are nested more than {_DEEPEST} deep")
-        return fields
-
-    def _array(self, key: str, item: Any) -> Any:
-        import h5py
-
-        if not isinstance(item, h5py.Dataset) or item.external or item.is_virtual:
-            raise ValueError(f"{key} is not a plain array, and a NIR file must hold all its own data")
-        if item.shape is None:
-            return None
-        self._spend(max(item.nbytes, int(np.prod(item.chunks or 0, dtype=float)) * item.dtype.itemsize))
-        if not h5py.check_string_dtype(item.dtype):
-            return np.asarray(item[()]) if item.dtype.kind in "biuf" else None
-        texts = np.empty(item.shape if item.size <= MAX_ENTRIES else 0, object)
-        for at in np.ndindex(item.shape):  # one by one, since the header does not say how long they are
-            self._spend(len(text := item[at]))
-            if texts.size:
-                texts[at] = text.decode()
-        return texts[()]
-
-    def _spend(self, size: int) -> None:
-        self._entries, self._bytes = self._entries + 1, self._bytes + size
-        if self._entries > MAX_ENTRIES:
-            raise ValueError(f"it has more than {MAX_ENTRIES:,} entries")
-        if self._bytes > MAX_UNPACKED:
-            raise ValueError(f"it unpacks to more than the limit of {MAX_UNPACKED / 1e9:g} GB")
-        if size > 10**7:
-            require_memory(4 * self._bytes, "its arrays")
+    if isinstance(item, h5py.Group):
+        return {key: _plain(inner) for key, inner in item.items()}
+    if item.shape is None:
+        return None
+    require_memory(_BYTES_PER_VALUE * item.size, "its arrays")
+    if h5py.check_string_dtype(item.dtype):
+        return item.asstr("utf-8")[()]
+    return np.asarray(item[()]) if item.dtype.kind in "biuf" else None
 
 
 def _open_out(fields: Fields, prefix: str, graph: Graph) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from explorer.checks import require_format
 from explorer.sources.nir import DT
 from explorer.sources.nir.container import Graph
 from explorer.spiking.maps import project
@@ -13,6 +14,7 @@ from explorer.spiking.network import Layer, MaxPool, Network, Synapses
 from explorer.spiking.neurons import Neuron
 from explorer.spiking.wiring import Window, channels_first
 
+_FORMAT_VERSION = 1  # of what we add to NIR as metadata
 _WRITER = "spike-explorer"
 # No leak is written as one too slow for a float to notice, since snnTorch reads an IF node with β = 0.9.
 _LEAST_LOSS = 2.0**-60
@@ -71,8 +73,8 @@ def to_nir(network: Network) -> Written:
             drift = (whole * (not even)).reshape(sides[index])
             names.append(add(f"lif{index}", _neurons(network, index, drift), *feeding))
     add("output", nir.Output(np.array(sides[-1])), *(names[-1:] if layer.spiking else feeding))
-    metadata = {"writer": _WRITER, "dt": DT, "model": neuron.model, "reset": neuron.reset}
-    metadata |= {"beta": float(neuron.beta), "threshold": float(neuron.threshold)}
+    metadata = {"writer": _WRITER, "format_version": _FORMAT_VERSION, "dt": DT, "model": neuron.model}
+    metadata |= {"reset": neuron.reset, "beta": float(neuron.beta), "threshold": float(neuron.threshold)}
     # The library's check takes every kernel for square.
     nir.write(buffer := io.BytesIO(), nir.NIRGraph(graph, edges, metadata=metadata, type_check=False))
     return Written(buffer.getvalue(), [text for key, text in _LOSSES.items() if applies.get(key)])
@@ -83,6 +85,7 @@ def restored(network: Network, graph: Graph) -> Network:
     said = graph.metadata
     if not isinstance(said.get("writer"), str) or said["writer"] != _WRITER:
         return network
+    require_format(said.get("format_version", 1), _FORMAT_VERSION, "it")
     neuron = Neuron(said["model"], float(said["threshold"]), float(said["beta"]), reset=said["reset"])
     network = replace(network, neuron=neuron)
 
