@@ -62,6 +62,11 @@ def require_steps(steps: int, cause: str) -> None:
         raise ValueError(f"{cause}: {steps:,} steps is above the limit of {MAX_STEPS:,}.")
 
 
+def require_width(width: int, cause: str) -> None:
+    if width > MAX_WIDTH:
+        raise ValueError(f"{cause}: a width of {width:,} is above the limit of {MAX_WIDTH:,}.")
+
+
 def require_frame_size(height: int, width: int, name: str) -> None:
     if height * width > MAX_FRAME_PIXELS:
         raise ValueError(f"{name}: a frame of {width} × {height} is above the limit of 8K (8192 × 4320).")

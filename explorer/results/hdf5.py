@@ -26,7 +26,7 @@ _DEEPEST = 40
 _BYTES_PER_CHUNK = 1000  # the library's own record of each
 # Of CPU time, so that a busy machine fails no file.
 _SECONDS, _SECONDS_PER_ENTRY, _BYTES_PER_SECOND = 1.0, 0.002, 2 * 10**6
-_SPARE_BYTES = 2**28
+_SPARE_BYTES = 2**27
 
 _turn = Lock()
 _passed: deque[tuple[bytes, int]] = deque(maxlen=64)

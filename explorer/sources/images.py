@@ -20,7 +20,10 @@ def read_image(file: File) -> np.ndarray:
     with file.open() as stream:
         with file.read_as("an image"):
             warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # ours is lower
-            image = Image.open(stream, formats=_FORMATS)
+            try:
+                image = Image.open(stream, formats=_FORMATS)
+            except Image.DecompressionBombError:
+                raise ValueError("it is far above the limit of 8K (8192 × 4320)") from None
         require_frame_size(image.height, image.width, file.name)
         with file.read_as("an image"):
             upright = ImageOps.exif_transpose(image)

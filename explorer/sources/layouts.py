@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.checks import require_memory
+from explorer.checks import require_memory, require_width
 from explorer.sources.files import File
 from explorer.sources.tables import read_numbers
 
@@ -30,6 +30,7 @@ def read_samples(
         )
     stepped = values.ndim > 2 and values.shape[1] > 1 and math.prod(values.shape[2:]) == math.prod(taken or [0])
     lead = 2 if stepped or values.ndim == 5 else 1
+    require_width(math.prod(values.shape[lead:]), file.name)
     require_memory(values.size * (24 if lead == 1 else 8), file.name)
     if taken and len(taken) == 3 and taken != values.shape[lead:] == (*taken[1:], taken[0]):
         values = np.moveaxis(values, -1, lead)

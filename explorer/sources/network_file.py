@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections.abc import Iterable
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from explorer.checks import require_finite, require_format
+from explorer.checks import MAX_WIDTH, require_finite, require_format
 from explorer.results.storage import check_destination, write_whole
 from explorer.results.typed import build
 from explorer.sources.files import File
@@ -81,7 +82,12 @@ def read_network(file: File, dt: float = DT) -> Network:
             require_finite(arrays[value["array"]], f"array {value['array']}")
             return arrays[value["array"]]
         given = {name: part_of(field) for name, field in value["fields"].items()}
-        return build(_PARTS[value["part"]], given, float if value["part"] == "Neuron" else float | np.ndarray | None)
+        part = build(_PARTS[value["part"]], given, float if value["part"] == "Neuron" else float | np.ndarray | None)
+        if isinstance(part, Input):
+            _require_sides(part.shape)
+        elif isinstance(part, Window):
+            _require_sides([*part.kernel, *part.stride, *part.dilation, *(side + 1 for side in part.padding)])
+        return part
 
     with file.read_as("a saved network"):
         stored = json.loads(metadata[_KEY])
@@ -90,6 +96,11 @@ def read_network(file: File, dt: float = DT) -> Network:
         network = part_of(stored["network"])
         network.check()
     return network
+
+
+def _require_sides(sides: Iterable[int]) -> None:
+    if not all(1 <= side <= MAX_WIDTH for side in sides):
+        raise ValueError(f"a map or a window in it has a side that is not from 1 to {MAX_WIDTH:,}")
 
 
 def metadata_of(file: File) -> dict[str, str]:

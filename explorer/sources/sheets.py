@@ -18,7 +18,7 @@ from explorer.sources.files import File
 
 NOTES = re.compile(r"$|note|remark|comment|unnamed")  # headings of a column that may be left empty
 _SEPARATORS = ";\t|, "  # in order of preference; a space stands for any run of white space
-_LOOK = 200  # lines that settle the layout
+_LOOK = 200  # lines, and cells of each, that settle the layout
 _LOOK_CHARACTERS = 100_000  # which bounds them in a wide table
 _SLACK = 1000  # lines or cells beyond a limit that may still be titles and notes
 _BYTES_PER_BYTE = 16  # the text, its lines and its numbers
@@ -52,10 +52,10 @@ class Sheet:
         if named and (found := _named_line(list(islice(self._all_lines(), _LOOK)), named)):
             self._start, separator, self.header = found
             self._hashed = self.header[0] in hashed
-        lines = [line for _, line in _first(self._lines(), lambda entry: len(entry[1]))]
+        lines = [line[:300] for _, line in _first(self._lines(), lambda entry: len(entry[1]))]
         self._separator = separator.strip(" ") or _separator(lines, single and len(self.header) < 2)
         rows = _first(self.rows(), lambda row: 4 * len(row[1]))
-        skipped = _units_below(rows) if self.header else _titles_above([cells for _, cells in rows])
+        skipped = _units_below(rows) if self.header else _titles_above([cells[:_LOOK] for _, cells in rows])
         if skipped == len(rows):
             raise ValueError(f"{self.name} holds no numbers.")
         self.above = [] if self.header else self._headings_above(rows, skipped)
@@ -165,8 +165,8 @@ class Sheet:
         cell = f'"{_DECIMAL_COMMA}"' if quoted else rf'(?m)(^|[;\t|" ]){_DECIMAL_COMMA}($|[;\t|" ])'
         if ('"' if quoted else ",") in self._text and re.search(cell, self._text.split("\n", self._start)[-1]):
             return "."
-        points = any("." in cell and is_number(cell) for cells in self.sample for cell in cells)
-        return "" if self._separator == ";" and not points else ","
+        points = ("." in cell and is_number(cell) for cells in self.sample for cell in cells)
+        return "" if self._separator == ";" and not any(points) else ","
 
     def _refuse_many_lines(self) -> None:
         """Before any is parsed. Some exporters double every line's end."""
@@ -202,11 +202,12 @@ def _lowered(cells: Iterable[str]) -> list[str]:
 
 
 def _filled_width(cells: list[str]) -> int:
-    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+    return next((width for width in range(len(cells), 0, -1) if cells[width - 1]), 0)
 
 
 def _single_spaced(line: str) -> str:
-    return re.sub(r"[ \t]{2,}|\t", " ", line.strip(_PADDING))
+    line = line.strip(_PADDING).replace("\t", " ")
+    return re.sub("  +", " ", line) if "  " in line else line
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -239,7 +240,7 @@ def _named_line(lines: list[tuple[int, str]], named: Callable[[list[str]], bool]
 def _separator(lines: list[str], single: bool) -> str:
     """Each line with a number in it votes for the mark that leaves most of its digits in cells that are numbers."""
     votes = Counter[str]()
-    for line in (line[:300].strip(_PADDING) for line in reversed(lines[-20:])):
+    for line in (line.strip(_PADDING) for line in reversed(lines[-20:])):
         marks = [mark for mark in _SEPARATORS if mark in line] or [","]
         numbers = [list(filter(is_number, _split(line, mark))) for mark in marks]
         if marks[-2:] == [",", " "] and len(numbers[-1]) < 2:  # 1,6 mV is more likely two cells than 1.6 and a word

@@ -57,10 +57,9 @@ def read_headed(file: File, most: int | None = None, series: bool = False) -> tu
     width = max(sheet.width, *map(len, headers))
     headings = [[cells[i] for cells in headers if i < len(cells) and cells[i]] for i in range(width)]
     columns = [i for i in range(columns[0], width) if not _is_notes(headings[i], sheet.column(i))]
-    for column in columns if series else columns[:1]:
-        first = column == sheet.filled()[0]
-        if len(columns) > 1 and _counts(headings[column], sheet.column(column), first):
-            columns = [other for other in columns if other != column]
+    first = sheet.filled()[0]
+    counters = {i for i in (columns if series else columns[:1]) if _counts(headings[i], sheet.column(i), i == first)}
+    columns = [i for i in columns if i not in counters] or columns[-1:]
     if not columns:
         raise ValueError(f"{file.name} holds no numbers.")
     return sheet.numbers(columns, width), [next(iter(headings[column]), "") for column in columns]

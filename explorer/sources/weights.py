@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from explorer.checks import require_finite, require_memory
+from explorer.checks import require_finite, require_memory, require_width
 from explorer.sources.archives import zipped
 from explorer.sources.files import File, natural_order
 from explorer.spiking.network import Dense
@@ -43,6 +43,7 @@ def _layer(state: Mapping[str, np.ndarray], prefix: str, name: str) -> Dense:
         raise ValueError(
             f"{name}: {prefix}weight has shape {weight.shape}. Only dense layers, outputs × inputs, are read."
         )
+    require_width(max(weight.shape), f"{name}, {prefix}weight")
     bias = state.get(f"{prefix}bias", np.zeros(len(weight)))
     if bias.shape != (len(weight),):
         raise ValueError(f"{name}: {prefix}bias has shape {bias.shape}, but its layer has {len(weight)} outputs.")
