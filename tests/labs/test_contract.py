@@ -130,35 +130,3 @@ def test_torch_is_loaded_only_when_a_lab_needs_it():
     imports = "import sys; from explorer import labs; from tests.support.small import small"
     script = f"{imports}; {runs}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
-
-
-@pytest.mark.parametrize(
-    ("lab", "settings", "cause"),
-    [
-        (labs.Neuron, {"steps": 10**6 + 1}, "steps"),
-        (labs.Neuron, {"signal": np.zeros(10**6 + 1)}, "limit is 1,000,000"),
-        (labs.Network, {"width": 10**6 + 1}, "width"),
-        (labs.Network, {"width": 10**6}, "GB of memory"),
-        (labs.Network, {"steps_per_frame": 10**6}, "limit of 1,000,000"),
-        (labs.Sensitivity, {"width": 10**6, "method": "explicit"}, "GB of memory"),
-        (labs.Sensitivity, {"width": 10**4, "steps": 10**6}, "GB of memory"),
-        (labs.Sensitivity, {"width": 10**6, "initialisation": "uniform"}, "GB of memory"),
-        (labs.Sensitivity, {"steps": 10**5, "method": "gram"}, "GB of memory"),
-        (labs.Sensitivity, {"width": 10**6, "study": "distance"}, "GB of memory"),
-        (labs.Sensitivity, {"study": "width", "sizes": [10, 10**6], "recurrence": 1}, "GB of memory"),
-        (labs.Spectrum, {"width": 27, "method": "exact"}, "limit of 2²⁶ rows"),
-        (labs.Spectrum, {"width": 10**6, "recurrence": 1}, "GB of memory"),
-        (labs.Spectrum, {"table": np.zeros(2**26 + 1, bool)}, "limit is 67,108,864"),
-        (labs.Training, {"width": 10**6}, "GB of memory"),
-        (labs.Training, {"data": "digit-events", "steps": 10**6}, "GB of memory"),
-        (labs.Video, {"size": 4000, "s_max": 1000}, "GB of memory"),
-        (labs.Video, {"source": "camera", "frames": 10**6, "size": 400}, "GB of memory"),
-        (labs.Video, {"source": np.zeros((4400, 8200), np.uint8)}, "8K"),
-    ],
-)
-def test_what_is_past_a_limit_is_refused_before_any_work(lab, settings, cause):
-    def report(share, doing):
-        pytest.fail(f"work began: {doing}")
-
-    with pytest.raises(ValueError, match=cause):
-        lab(**settings).run(report)

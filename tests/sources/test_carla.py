@@ -1,5 +1,6 @@
 import json
 import socket
+from contextlib import ExitStack
 from dataclasses import fields
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from explorer.sources.carla.recorder import record
 from explorer.sources.detector_file import read_detector
 from explorer.sources.files import from_path
 from explorer.sources.footage import open_clip
+from tests.support.caps import full_disk
 
 STAND_IN = Path(__file__).parents[1] / "support" / "stand_in"
 SHORT = {"frames": 6, "rate": 20, "size": 8, "lead_in": 0.5}
@@ -187,6 +189,20 @@ def test_stopping_puts_the_server_back(server, out):
         record(out, Options(**SHORT | {"frames": 20_000}), interrupt)
     assert_tidied(calls())
     assert (out / "000000.png").exists() and sum(call[0] == "World.tick" for call in calls()) < 20_000
+
+
+def test_a_full_disk_leaves_only_whole_frames_with_their_boxes(server, out):
+    server()
+    with ExitStack() as later, pytest.raises(ValueError, match=r"gt\.txt cannot be written.* frames so far are kept"):
+
+        def fill_the_disk(share, doing):
+            """Once the simulation has started, and there is room for a picture but not for much more of the boxes."""
+            if share and (size := (out / "gt.txt").stat().st_size) > 300:
+                later.enter_context(full_disk(size + 10))
+
+        record(out, Options(**SHORT | {"frames": 30}), fill_the_disk)
+    frames = set(mot.read_boxes(from_path(out / "gt.txt")).frames)
+    assert {path.name for path in out.iterdir()} == {"gt.txt", "timing.csv", *(f"{n:06}.png" for n in frames)}
 
 
 def test_nothing_is_overwritten(server, out):

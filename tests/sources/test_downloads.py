@@ -1,14 +1,19 @@
 """Downloads, from a server of the test's own."""
 
 import hashlib
+import socket
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
 import numpy as np
 import pytest
+from huggingface_hub import constants
 
+from explorer.sources import pretrained
 from explorer.sources.labelled import downloads
 from explorer.sources.labelled.reading import open_examples
+from tests.support.caps import full_disk
 
 ROWS = np.random.default_rng(0).integers(10, size=(200, 3073), dtype=np.uint8).tobytes()
 
@@ -71,6 +76,27 @@ def test_a_stopped_download_leaves_nothing(server, tmp_path):
         open_examples("cifar10", report=stop_halfway)
     assert not list(tmp_path.glob("cifar10/*"))
     assert len(open_examples("cifar10").classes) == 10
+
+
+def test_a_full_disk_is_named_and_leaves_nothing(server, tmp_path):
+    with full_disk(10**5), pytest.raises(ValueError, match=r"rows\.bin cannot be written in .* File too large"):
+        open_examples("cifar10")
+    assert not list(tmp_path.glob("cifar10/*"))
+
+
+def test_with_no_network_a_pretrained_model_is_refused_at_once(tmp_path, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # ours, and not listening
+        address = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/{revision}/{filename}")
+        monkeypatch.setattr(time, "sleep", lambda seconds: pytest.fail("it waited to try again"))
+        with pytest.raises(ValueError, match=r"resnet18 could not be downloaded .*ConnectError.* small works without"):
+            pretrained.weights("resnet18")
 
 
 def test_the_checksums_are_those_of_the_real_files(shared):

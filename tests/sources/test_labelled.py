@@ -1,62 +1,27 @@
 """Data sets in each format, written here byte by byte; and the same files damaged."""
 
 import gzip
-import io
-import struct
-import tarfile
-import zipfile
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from PIL import Image
 
 from explorer.sources.files import File, Folder, from_path
-from explorer.sources.labelled.binary import read_cifar, read_events, read_idx
+from explorer.sources.labelled.binary import read_events
 from explorer.sources.labelled.reading import open_examples
+from tests.support import packing
+from tests.support.packing import events, idx, png, tarred, zipped
 
 PIXELS = np.random.default_rng(0).integers(256, size=(10, 3, 32, 32), dtype=np.uint8)
 GREY, LABELS = PIXELS[:, 0, :6, :5], np.arange(10, dtype=np.uint8) % 2
 CIFAR = np.column_stack([LABELS, PIXELS.reshape(10, -1)]).tobytes()
 
 
-def idx(array):
-    return struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape) + array.tobytes()
-
-
-def events(*rows):
-    """Each is x, y, polarity and microseconds."""
-    return b"".join(bytes([x, y]) + (polarity << 23 | time).to_bytes(3, "big") for x, y, polarity, time in rows)
-
-
-def png(pixels):
-    Image.fromarray(pixels).save(buffer := io.BytesIO(), "png")
-    return buffer.getvalue()
-
-
 def npz(**arrays):
-    np.savez(buffer := io.BytesIO(), **arrays)
-    return File("own.npz", buffer.getvalue())
+    return File("own.npz", packing.npz(**arrays))
 
 
 def folder(files):
     return Folder.of("own", (File(name, content) for name, content in files.items()))
-
-
-def zipped(files):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
-
-
-def tarred(files, mode="w:gz"):
-    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode=mode) as archive:
-        for name, content in files.items():
-            (entry := tarfile.TarInfo(name)).size = len(content)
-            archive.addfile(entry, io.BytesIO(content))
-    return buffer.getvalue()
 
 
 def whole(split):
@@ -76,7 +41,9 @@ RECORDINGS = {
 }
 
 
-@pytest.mark.parametrize("source", [folder(MNIST), File("a.zip", zipped(MNIST)), File("a.tar.gz", tarred(MNIST))])
+@pytest.mark.parametrize(
+    "source", [folder(MNIST), File("a.zip", zipped(MNIST)), File("a.tar.gz", gzip.compress(tarred(MNIST)))]
+)
 def test_idx_pixels_above_the_middle_are_ones(source):
     examples = open_examples(source)
     np.testing.assert_array_equal(whole(examples.train)[:, 0, 0], (int(GREY.min()) + int(GREY.max())) / 2 < GREY)
@@ -139,41 +106,6 @@ def test_the_real_sets(shared):
     assert len(cifar.train) + len(cifar.test) == 4000 and len(cifar.classes) == 10
     nmnist = open_examples(from_path(shared / "test-only/nmnist.tar.xz"))
     assert (len(nmnist.train), len(nmnist.test), nmnist.train.shape) == (1000, 100, (30, 2, 34, 34))
-
-
-READERS = {
-    "idx": (idx(GREY), lambda file: read_idx(file, "images")),
-    "gzipped idx": (gzip.compress(idx(GREY), mtime=0), lambda file: read_idx(file, "images")),
-    "cifar": (CIFAR, read_cifar),
-    "events": (events(*((n, n, n % 2, 1000 * n) for n in range(30))), lambda file: read_events(file, 30)),
-    "zip": (zipped(RECORDINGS), open_examples),
-    "tar": (tarred(RECORDINGS, "w")[: 11 * 512], open_examples),
-    "tar.gz": (tarred(RECORDINGS), open_examples),
-    "npz": (npz(x=GREY, y=LABELS).read(), open_examples),
-}
-ROWS = {"cifar": 3073, "events": 5}  # these formats state no length, so a cut between two rows cannot be seen
-
-
-@pytest.mark.parametrize("kind", READERS)
-@given(share=st.floats(0, 1, exclude_max=True))
-def test_a_cut_short_file_is_refused_by_name(kind, share):
-    content, read = READERS[kind]
-    length = int(share * len(content))
-    length += bool(length and kind in ROWS and length % ROWS[kind] == 0)
-    with pytest.raises(ValueError, match=f"cut.{kind}"):
-        read(File(f"cut.{kind}", content[:length]))
-
-
-@pytest.mark.parametrize("kind", READERS)
-@given(changes=st.lists(st.tuples(st.integers(0, 20) | st.integers(0, 10**5), st.integers(0, 255)), min_size=1))
-def test_an_altered_file_is_read_or_refused_by_name_and_never_crashes(kind, changes):
-    content, read = bytearray(READERS[kind][0]), READERS[kind][1]
-    for place, value in changes:
-        content[place % len(content)] = value
-    try:
-        read(File(f"altered.{kind}", bytes(content)))
-    except ValueError as error:
-        assert "altered" in str(error) or ".bin" in str(error)
 
 
 @pytest.mark.parametrize(

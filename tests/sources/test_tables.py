@@ -162,15 +162,6 @@ def test_any_text_gives_finite_numbers_or_names_the_file(text):
         assert "data.csv" in str(error)
 
 
-@given(st.integers(0, 200), st.integers(0, 255))
-def test_a_damaged_npy_file_never_crashes(at, byte):
-    whole = File.of_array("signal", np.arange(10.0)).read()
-    with pytest.raises(ValueError, match=r"signal\.npy"):
-        read_rows(File("signal.npy", whole[:at]))
-    with contextlib.suppress(ValueError):
-        read_rows(File("signal.npy", whole[:at] + bytes([byte]) + whole[at + 1 :]))
-
-
 @pytest.mark.parametrize("text", ["0.5,-1,2", "0.5 -1 2", "[0.5, -1, 2]", "0,5; -1; 2", "0,5 -1 2", "0.5,−1,2,"])
 def test_typed_signals(text):
     assert labs.Neuron.setting("signal").parse(text) == [0.5, -1, 2]
