@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from explorer.dashboard.runner import Post, explained
 
@@ -18,7 +18,7 @@ class Errands:
 
     def __init__(self, post: Post | None) -> None:
         self._post = post
-        self._pending: set[Future[Any]] = set()
+        self._pending = 0
 
     def run(
         self, work: Callable[[], Outcome], then: Callable[[Outcome], object], complain: Callable[[str], None]
@@ -26,20 +26,15 @@ class Errands:
         """`then` gets the outcome in the page's thread, and `complain` what went wrong in either."""
         if (post := self._post) is None:
             return _deliver(work, then, complain)
-        if len(self._pending) >= _MOST:
+        if self._pending >= _MOST:
             return complain(f"{_MOST} of your files are still being made. Ask again once they have come.")
 
         def finish(future: Future[Outcome]) -> None:
-            if future in self._pending:
-                self._pending.remove(future)
-                _deliver(future.result, then, complain)
+            self._pending -= 1
+            _deliver(future.result, then, complain)
 
-        self._pending.add(future := _workers.submit(work))
-        future.add_done_callback(lambda done: post(partial(finish, done)))
-
-    def cancel(self) -> None:
-        while self._pending:
-            self._pending.pop().cancel()
+        self._pending += 1
+        _workers.submit(work).add_done_callback(lambda future: post(partial(finish, future)))
 
 
 def _deliver(

@@ -94,8 +94,9 @@ class LabPage:
         self._write()
 
     def close(self) -> None:
-        self._runner.stop()
-        self._host.errands.cancel()
+        """The visitor has gone, though one whose laptop was only shut may come back."""
+        if self._runner.busy:
+            self.stop("Stopped, since your browser no longer answered.")
 
     def complain(self, message: str) -> None:
         self._problems["entry"] = [message] if message else []

@@ -92,6 +92,10 @@ class Runner:
         self._running: Run | None = None
         self._next: Run | None = None
 
+    @property
+    def busy(self) -> bool:
+        return any(run and run.wanted for run in (self._running, self._next))
+
     def start(self, lab: Lab, seconds: float, wait: float = 0) -> None:
         """Drop what is running, and run `lab` as soon as that has stopped. `seconds` is a guess at its length.
 

@@ -130,7 +130,7 @@ def test_a_bad_number_of_jobs_is_named(monkeypatch):
         queueing.shared_queue.__wrapped__()
 
 
-def test_errands_leave_the_pages_thread_free_and_end_with_the_visit():
+def test_errands_leave_the_pages_thread_free():
     posted, told, go = queue.Queue(), [], Event()
     errands = Errands(posted.put)
     errands.run(lambda: int("x"), told.append, told.append)
@@ -140,8 +140,7 @@ def test_errands_leave_the_pages_thread_free_and_end_with_the_visit():
     for _ in range(9):
         errands.run(go.wait, told.append, told.append)
     assert told == ["8 of your files are still being made. Ask again once they have come."]
-    errands.cancel()
     go.set()
     for _ in range(8):
         posted.get(timeout=30)()
-    assert len(told) == 1
+    assert told[1:] == [True] * 8

@@ -32,7 +32,7 @@ class Student:
         self._socket = websocket.create_connection(
             f"ws://{host}{path}/ws", PATIENCE, subprotocols=["bokeh", token], skip_utf8_validation=True
         )
-        self._read()
+        self.until(lambda: self.received)
         self._send("PULL-DOC-REQ", {})
         self.until(lambda: self.models)
         self._event("document_ready")
@@ -49,13 +49,9 @@ class Student:
 
     def until(self, condition):
         """Read what the server sends until `condition` gives something true."""
-        deadline = time.monotonic() + PATIENCE
+        self._deadline = time.monotonic() + PATIENCE
         while not (found := condition()):
-            try:
-                self._socket.settimeout(max(deadline - time.monotonic(), 0.01))
-                self._read()
-            except websocket.WebSocketTimeoutException:
-                raise AssertionError(f"Still waiting, with {self.text!r}") from None
+            self._read()
         return found
 
     def find(self, kind, label=None):
@@ -66,6 +62,10 @@ class Student:
     @property
     def status(self):
         return self.find("Toolbar")["data"].get("status", {}).get("text", "")
+
+    @property
+    def query(self):
+        return self.find("Toolbar")["data"]["recipe"]["query"]
 
     @property
     def text(self):
@@ -124,13 +124,21 @@ class Student:
             self._socket.send(json.dumps({"id": "0"}))
             self._socket.send_binary(buffer)
 
+    def _frame(self):
+        """The server's pings come often enough to mind the deadline by."""
+        while True:
+            assert time.monotonic() < self._deadline, f"Still waiting, with {self.text!r}"
+            kind, data = self._socket.recv_data(control_frame=True)
+            if kind != websocket.ABNF.OPCODE_PING:
+                return data
+
     def _read(self):
-        header, _, text = (self._socket.recv() for _ in range(3))
+        header, _, text = (self._frame() for _ in range(3))
         header, content = json.loads(header), json.loads(text)
         for _ in range(2 * header.get("num_buffers", 0)):
-            self._socket.recv()
+            self._frame()
         assert header["msgtype"] != "ERROR", content
-        self.received.append(text)
+        self.received.append(text.decode())
         self._decode(content.get("doc", {}).get("roots"))
         for event in content.get("events", ()):
             event = self._decode(event)

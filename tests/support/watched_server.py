@@ -1,17 +1,23 @@
-"""`spike-explorer serve`, which for each line on its input writes to a file what it holds and has touched since."""
+"""`spike-explorer serve`, which for each line on its input writes to a file what it holds and has touched since.
+
+The line `hasten` first moves its event loop's clock on by three minutes, ten seconds at a time.
+"""
 
 import gc
 import json
 import sys
 import threading
+import time
 from collections import Counter
 from pathlib import Path
+
+from tornado.ioloop import IOLoop
 
 from explorer.cli import main
 from explorer.results.storage import write_whole
 
 _WATCHED = ("open", "os.listdir", "os.scandir", "socket.connect", "socket.getaddrinfo", "subprocess.Popen", "os.system")
-_KINDS = ("Document", "LabPage", "Run", "Dataset", "Uploader", "Visit")
+_KINDS = ("LabPage", "Run", "Dataset", "Uploader", "Visit", "ServerSession")
 touched = []
 
 
@@ -20,8 +26,12 @@ def note(event, arguments):
         touched.append(f"{event} {arguments}")
 
 
-def answer(path):
-    for _ in sys.stdin:
+def answer(path, loop):
+    for line in sys.stdin:
+        for _ in range(18 if line == "hasten\n" else 0):
+            loop.time = lambda earlier=loop.time: earlier() + 10
+            loop.call_soon_threadsafe(lambda: None)
+            time.sleep(0.03)
         gc.collect()
         alive = Counter(type(thing).__name__ for thing in gc.get_objects())
         news = [touched.pop() for _ in range(len(touched))]
@@ -30,5 +40,5 @@ def answer(path):
 
 if __name__ == "__main__":
     sys.addaudithook(note)
-    threading.Thread(target=answer, args=(Path(sys.argv[1]),), daemon=True).start()
+    threading.Thread(target=answer, args=(Path(sys.argv[1]), IOLoop.current().asyncio_loop), daemon=True).start()
     main(["serve", *sys.argv[2:]])

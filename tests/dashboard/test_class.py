@@ -1,0 +1,196 @@
+"""Several visitors on one server, and visitors who send what no control would."""
+
+import base64
+import gzip
+import io
+import json
+import shlex
+import socket
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import h5py
+import numpy as np
+import pytest
+from PIL import Image
+
+from explorer import labs
+from explorer.checks import MAX_UPLOAD_BYTES
+from explorer.results import storage
+from tests.support.browser import ROOT, free_port, serving
+from tests.support.student import PATIENCE, Student
+
+HEAVY = "?lab=sensitivity&trials=90000000"
+
+
+@pytest.fixture(scope="module")
+def watched(tmp_path_factory):
+    """A server in an empty folder of its own."""
+    port, folder = free_port(), tmp_path_factory.mktemp("watched")
+    log, answers = folder.with_name("watched.log"), folder.with_name("watched.json")
+    command = [sys.executable, ROOT / "tests/support/watched_server.py", answers, "--port", str(port)]
+    with log.open("w") as stream, serving(command, port, stream, stdin=subprocess.PIPE, cwd=folder) as process:
+
+        def ask(hasten=False):
+            process.stdin.write(b"hasten\n" if hasten else b"\n")
+            process.stdin.flush()
+            soon(answers.exists)
+            answer = json.loads(answers.read_text())
+            answers.unlink()
+            return answer
+
+        yield SimpleNamespace(address=f"http://127.0.0.1:{port}/app", ask=ask, folder=folder)
+        process.stdin.close()
+    assert "Traceback" not in log.read_text()
+
+
+@pytest.fixture(scope="module")
+def student(watched):
+    with Student(watched.address) as one:
+        yield one
+
+
+@pytest.fixture
+def secret(watched, tmp_path):
+    """A folder and a port of the server's machine, which no visitor may have it touch."""
+    (folder := tmp_path / "private").mkdir()
+    (folder / "signal.csv").write_text("31337\n")
+    Image.new("RGB", (2, 2)).save(folder / "picture.png")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        yield SimpleNamespace(folder=folder, url=f"http://127.0.0.1:{listener.getsockname()[1]}/private.png")
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+    assert not [each for each in watched.ask()["touched"] if str(folder) in each or each.startswith("socket.connect")]
+    assert sorted(path.name for path in folder.iterdir()) == ["picture.png", "signal.csv"]
+    assert not list(watched.folder.iterdir())
+
+
+def soon(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def answer(lab):
+    return lab.figures.answer(lab.run())
+
+
+def test_heavy_runs_queue_and_end_with_their_visitors_who_leave_nothing_behind(watched):
+    before = watched.ask()["alive"]
+    first, second, third = students = [Student(watched.address + HEAVY) for _ in range(3)]
+    for each, status in zip(students, ("estimate so far", "1st in the queue", "2nd in the queue"), strict=True):
+        each.act("run")
+        each.sees(status)
+    second.leave()
+    third.sees("1st in the queue")
+    assert storage.from_netcdf(first.download("save nc"), "it").attrs["lab"] == "sensitivity"
+    first.leave()
+    third.sees("estimate so far")
+    assert watched.ask()["alive"]["LabPage"] > before["LabPage"]
+    third.leave()
+    soon(lambda: watched.ask()["alive"] == before)
+
+
+def test_a_silent_visitors_run_is_stopped_and_a_page_that_is_never_loaded_is_dropped(watched):
+    before = watched.ask()["alive"]
+    with Student(watched.address + HEAVY) as silent:
+        silent.act("run")
+        silent.sees("estimate so far")
+        assert watched.ask()["alive"]["Run"] > before["Run"]
+        Student(watched.address, load=False)
+        # A student answers pings only while it reads.
+        soon(lambda: watched.ask(hasten=True)["alive"]["Run"] == before["Run"])
+        silent.sees("your browser no longer answered")
+    soon(lambda: watched.ask(hasten=True)["alive"] == before)
+
+
+def test_panel_serve_too_stops_a_run_when_its_visitor_leaves_and_keeps_visitors_apart(server):
+    address, log = server
+    with Student(address + HEAVY) as first, Student(address + HEAVY) as second, Student(address) as light:
+        first.act("run")
+        first.sees("estimate so far")
+        second.act("run")
+        second.sees("1st in the queue")
+        light.upload("Upload", "mine.csv", b"1\n", b"2\n")
+        light.slide("Threshold", 0.35)
+        light.sees(answer(labs.Neuron(signal=[1, 2], threshold=0.35)))
+        first.leave()
+        left = time.monotonic()
+        second.until(lambda: "queue" not in second.status)
+        assert time.monotonic() - left < 15  # which is the least that Bokeh keeps a session for
+        assert "mine.csv" not in "".join(second.received)
+        assert json.loads(storage.from_netcdf(light.download("save nc"), "it").attrs["settings"])["threshold"] == 0.35
+        second.sees("estimate so far")
+        assert json.loads(storage.from_netcdf(second.download("save nc"), "it").attrs["settings"])["threshold"] == 0.5
+    assert "Traceback" not in log.read_text()
+
+
+def test_the_page_takes_no_change_that_its_controls_would_not_send(student, secret):
+    picture, page = secret.folder / "picture.png", student.find("Page")["data"]
+    bomb = {"type": "bytes", "data": base64.b64encode(gzip.compress(b"1\n")).decode()}
+    new_model = {"type": "object", "name": "Div", "id": "new", "attributes": {}}
+    for logo in (str(picture), secret.url):
+        student.patch(student.change(page, "logo", logo))
+    student.patch({"kind": "RootAdded", "model": new_model})
+    student.patch(student.change(student.find("Slider", "Threshold")["data"], "value", new_model))
+    student.patch(student.change(student.find("Toolbar")["data"], "targets", ["Training"]))
+    student.act("open Training")
+    student.act(f"save {secret.folder}/result.nc")
+    for message in ({"status": "initializing"}, {"name": "a.csv", "chunk": 1, "data": bomb}, {"status": "finished"}):
+        student.tell(student.find("FileInput", "Upload"), message)
+    student.sees("The uploaded file is empty")
+    student.patch(student.change(student.find("TextInput", "Type a signal")["data"], "value", str(picture)))
+    student.sees("signal must be numbers")
+    student.slide("Threshold", 0.7)
+    student.sees(answer(labs.Neuron(threshold=0.7)))
+    assert base64.b64encode(picture.read_bytes()).decode() not in "".join(student.received)
+    assert labs.Training.question not in student.text and not student.downloads
+
+
+def test_the_server_holds_an_upload_to_its_limit(student):
+    piece = bytes(10**7)
+    student.upload("Upload", "large.csv", *[piece] * (MAX_UPLOAD_BYTES // len(piece)), b"1")
+    student.sees("large.csv takes the upload above the limit of 500 MB")
+
+
+def altered(result, **changes):
+    settings = json.loads(result.attrs["settings"]) | changes.pop("settings", {})
+    return storage.to_netcdf(result.assign_attrs(settings=json.dumps(settings), **changes))
+
+
+def test_a_saved_result_names_no_path_and_its_file_names_stay_words(student, secret):
+    result, path = labs.Neuron(signal=np.array([1.0, 2])).run(), str(secret.folder / "signal.csv")
+    student.upload("Open a saved result", "a.nc", altered(result, settings={"signal": path}, inputs="{}"))
+    student.sees("signal must be numbers")
+
+    with h5py.File(linked := io.BytesIO(storage.to_netcdf(result)), "r+") as stored:
+        stored.create_dataset("outside", (6,), "u1", external=[(path, 0, 6)])
+    student.upload("Open a saved result", "b.nc", linked.getvalue())
+    student.sees("outside is not a plain array")
+
+    name = "-'\"$(touch it)`;\x1b[201~.npy"
+    inputs = {"signal": json.loads(result.attrs["inputs"])["signal"] | {"name": f"{secret.folder}/{name}"}}
+    student.upload("Open a saved result", "c.nc", altered(result, inputs=json.dumps(inputs)))
+    student.sees("Showing c.nc")
+    recipe, shown = student.find("Toolbar")["data"]["recipe"], name.replace("\x1b", "_")
+    assert shlex.split(recipe["command"])[-2:] == ["--signal", f"./{shown}"]
+    assert recipe["python"].endswith(f"labs.Neuron(signal={shown!r}).run()")
+    student.slide("Threshold", 0.4)
+    student.sees(answer(labs.Neuron(signal=[1, 2], threshold=0.4)))
+
+
+def test_a_playlist_or_a_pickle_is_not_followed(watched, secret):
+    playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{secret.url}\n#EXT-X-ENDLIST\n"
+    making_a_folder = f"cos\nmkdir\n(V{secret.folder}/made\ntR.".encode()
+    with Student(f"{watched.address}?lab=video&size=8&frames=1&model={secret.url}&source={secret.folder}") as student:
+        student.sees("model must be small")
+        student.sees("source must be")
+        student.upload("Upload source", "clip.mp4", playlist.encode())
+        student.sees("clip.mp4 cannot be read as a video")
+        student.choose("Source", "drive")
+        student.upload("Upload model", "model.pt", making_a_folder)
+        student.sees("model.pt is not a state dict of plain tensors")
