@@ -120,9 +120,7 @@ def main():
             for name in heavy:
                 first, finished = open_lab(page, name)
                 print(f"{name}: first result {first:.2f} s (target 1 s), finished {finished:.2f} s")
-            print(
-                f"Server's peak memory, with those labs open: {peak_of(server) / 1e6:.0f} MB (target 1,000 MB)"
-            )
+            print(f"Server's peak memory, with those labs open: {peak_of(server) / 1e6:.0f} MB (target 1,000 MB)")
             visit = median(cpu_of_a_visit(browser, address, server) for _ in range(STARTS))
             compare("Server's CPU for a further visitor", visit, bare_visit, "s", target=None)
 

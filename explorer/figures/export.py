@@ -1,6 +1,7 @@
 """Figures as files that carry their recipe, and that recipe read back."""
 
 import io
+import re
 from collections.abc import Sequence
 from html.parser import HTMLParser
 from string import ascii_lowercase
@@ -17,6 +18,8 @@ from explorer.sources.files import File
 
 FORMATS = ("svg", "pdf", "png")
 KINDS = (*FORMATS, "html", "csv")
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # which matplotlib writes as they come
 
 
 def export(
@@ -48,7 +51,8 @@ def render(charts: Sequence[Chart], recipe: FigureRecipe, kind: str, caption: st
         "png": {"Description": text, "Software": "Spike Explorer"},
     }
     sheet.draw(charts, style).savefig(stream := io.BytesIO(), format=kind, metadata=metadata[kind])
-    return stream.getvalue()
+    content = stream.getvalue()
+    return _NOT_XML.sub("\ufffd", content.decode()).encode() if kind == "svg" else content
 
 
 def recipe_in(file: File) -> FigureRecipe:

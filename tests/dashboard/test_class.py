@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import h5py
 import numpy as np
@@ -17,8 +18,10 @@ import pytest
 from PIL import Image
 
 from explorer import labs
-from explorer.checks import MAX_UPLOAD_BYTES
+from explorer.dashboard import uploads
+from explorer.dashboard.uploads import Uploader
 from explorer.results import storage
+from explorer.sweep import sweep
 from tests.support.browser import ROOT, free_port, serving
 from tests.support.student import PATIENCE, Student
 
@@ -151,10 +154,24 @@ def test_the_page_takes_no_change_that_its_controls_would_not_send(student, secr
     assert labs.Training.question not in student.text and not student.downloads
 
 
-def test_the_server_holds_an_upload_to_its_limit(student):
-    piece = bytes(10**7)
-    student.upload("Upload", "large.csv", *[piece] * (MAX_UPLOAD_BYTES // len(piece)), b"1")
-    student.sees("large.csv takes the upload above the limit of 500 MB")
+def test_the_server_holds_an_upload_to_its_limits(monkeypatch):
+    taken, told = [], []
+    button, piece = Uploader("Upload", (".csv",), taken.extend, told.append), bytes(10**7)
+
+    def upload(name, *pieces):
+        parts = [{"name": name, "chunk": number, "data": data} for number, data in enumerate(pieces, 1)]
+        for message in ({"status": "initializing"}, *parts, {"status": "finished"}):
+            button._handle_msg(message)
+
+    upload("large.csv", *[piece] * 50, b"1", b"2")
+    upload("../small.csv", b"1", b"2")
+    monkeypatch.setattr(uploads, "memory_size", lambda: len(piece))
+    upload("late.csv", piece)
+    assert [(file.name, file.read()) for file in taken] == [("small.csv", b"12")]
+    assert told == [
+        "large.csv takes the upload above the limit of 500 MB.",
+        "The server has no memory to spare for late.csv. Try again later.",
+    ]
 
 
 def altered(result, **changes):
@@ -183,14 +200,37 @@ def test_a_saved_result_names_no_path_and_its_file_names_stay_words(student, sec
     student.sees(answer(labs.Neuron(signal=[1, 2], threshold=0.4)))
 
 
-def test_a_playlist_or_a_pickle_is_not_followed(watched, secret):
+def test_a_link_or_a_playlist_leads_the_server_nowhere(watched, secret):
     playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{secret.url}\n#EXT-X-ENDLIST\n"
-    making_a_folder = f"cos\nmkdir\n(V{secret.folder}/made\ntR.".encode()
     with Student(f"{watched.address}?lab=video&size=8&frames=1&model={secret.url}&source={secret.folder}") as student:
         student.sees("model must be small")
         student.sees("source must be")
         student.upload("Upload source", "clip.mp4", playlist.encode())
         student.sees("clip.mp4 cannot be read as a video")
-        student.choose("Source", "drive")
-        student.upload("Upload model", "model.pt", making_a_folder)
-        student.sees("model.pt is not a state dict of plain tensors")
+
+
+@pytest.mark.long
+def test_an_uploaded_pickle_is_not_run(watched, secret):
+    with Student(f"{watched.address}?lab=video&size=8&frames=1") as student:
+        student.upload("Upload model", "weights.pt", f"cos\nmkdir\n(V{secret.folder}/made\ntR.".encode())
+        student.sees("weights.pt is not a state dict of plain tensors")
+
+
+def test_a_saved_sweeps_words_stay_text_on_the_page_which_says_when_it_is_cut_off(visit, tmp_path):
+    words = "<img src=x onerror=alert(1)> ![](x) $$x^2$$"  # fetching x would be a fault
+    result = sweep(labs.Neuron(signal=[1, 2]), {"threshold": [0.5, 1]}).assign_attrs(warnings=f"Mind {words}")
+    for name in result.variables:
+        result[name].attrs.update(long_name=words, units=words)
+    (path := tmp_path / "<b>it.nc").write_bytes(storage.to_netcdf(result))
+    (visitor := visit()).upload("Open a saved result", path)
+    for text in ("Showing <b>it.nc", f"Mind {words}", f"{words}."):
+        visitor.sees(text)
+    visitor.series("tracer", "tracer")
+    assert words in ElementTree.parse(visitor.download("as SVG", tmp_path)).getroot().itertext()
+    assert not visitor.faults
+
+    visitor.page.evaluate("void (WebSocket.prototype.send = function () { this.close() })")
+    visitor.button("Pin the current curves").click()
+    visitor.sees("The server can no longer be reached")
+    visitor.page.context.close()
+    visitor.faults.clear()

@@ -80,9 +80,6 @@ class Student:
         slider = self.find("Slider", label)["data"]
         self.patch(*(self.change(slider, name, value) for name in ("value", "value_throttled")))
 
-    def choose(self, label, option):
-        self.patch(self.change(self.find("Select", label)["data"], "value", option))
-
     def act(self, action):
         self.tell(self.find("Toolbar"), action)
 
