@@ -3,16 +3,20 @@
 snnTorch gets as many inputs to a network, or to a batch, as suit it best.
 """
 
+import warnings
 from itertools import pairwise
 
 import numpy as np
 
 from benchmarks.timing import growth, peak_memory, timed
 from explorer import labs
+from explorer.checks import DoubtfulResult
 from explorer.spiking.threads import thread_count
 
 LEVELS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2]
 WIDE = 10_000
+
+warnings.simplefilter("ignore", DoubtfulResult)  # a few inputs leave a random network's output silent
 
 
 def given(weights, inputs, steps=100):
