@@ -15,11 +15,13 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.spiking import bits
+from explorer.spiking.compiled import kernel
 from explorer.spiking.ensemble import Ensemble
-from explorer.spiking.firing import fire
+from explorer.spiking.firing import Rule, advance, rule_of
 from explorer.spiking.normals import normals
+from explorer.spiking.vectors import add_rows, aligned, doubles, filled, packed
 
-_PIECE = 200_000  # currents that the cache holds
+_PIECE = 200_000  # neuron-steps whose normals are drawn at once. Changing it changes which numbers a seed gives
 _NEGLIGIBLE = 1e-12  # an eigenvalue this far below the largest moment is rounding error
 
 
@@ -49,15 +51,18 @@ class Moments(NamedTuple):
         )
 
     def mixture(self, deviation: float) -> np.ndarray:
-        """Samples × (runs · frames) × (2 · frames): what turns normals into currents, for weights of that deviation."""
+        """Samples × runs × frames × (2 · frames): what turns normals into currents, for weights of that deviation."""
         roots, axes = _roots(self.clean, self.clean)
         clean = axes * roots
         explained = self.cross @ (axes * np.divide(1, roots, out=np.zeros_like(roots), where=roots > 0))
         roots, axes = _roots(self.change - explained @ explained.mT, self.change)
         # The symmetric root, so that like runs make like use of the normals and a curve over levels is smooth.
         rest = (axes * roots) @ axes.mT * (self.change.diagonal(axis1=-2, axis2=-1)[..., None] > 0)
-        rows = np.concatenate([np.block([clean, 0 * clean]), np.block([clean + explained, rest])], axis=1)
-        return (deviation * rows).astype(np.float32).reshape(len(rows), -1, rows.shape[-1])
+        samples, others, frames, _ = rest.shape
+        rows = np.zeros((samples, 1 + others, frames, 2 * frames), np.float32)
+        rows[:, :1, :, :frames] = deviation * clean
+        rows[:, 1:, :, :frames], rows[:, 1:, :, frames:] = deviation * (clean + explained), deviation * rest
+        return rows
 
 
 def firings(ensemble: Ensemble, inputs: np.ndarray, steps: int, generator: np.random.Generator) -> Iterator[np.ndarray]:
@@ -67,22 +72,54 @@ def firings(ensemble: Ensemble, inputs: np.ndarray, steps: int, generator: np.ra
     for fan_in, width in pairwise(ensemble.widths):
         moments = Moments.of_values(inputs) if fired is None else Moments.of_firings(fired, fan_in, neuron.low)
         mixture = moments.mixture(ensemble.gain / fan_in**0.5)
-        piece, parts = bits.padded(max(256, _PIECE // (samples * runs * steps))), []
+        piece, fired = (
+            bits.padded(max(256, _PIECE // (samples * runs * steps))),
+            bits.zeros((samples, runs, steps), width),
+        )
+        panel, rows = aligned((mixture.shape[-1], 64), np.float32), 64 * np.arange(mixture.shape[-1])
         for first in range(0, width, piece):
-            current = _currents(mixture, size := min(piece, width - first), generator)
-            parts.append(fire(current.reshape(samples, runs, -1, size), ensemble.bias, neuron, steps))
-        fired = np.concatenate(parts, axis=-1)
+            drawn = normals(generator, (samples, len(panel), min(piece, width - first)))
+            _mix_and_fire(mixture, drawn, panel, rows, float(ensemble.bias), rule_of(neuron), fired, first // 64)
         yield fired
 
 
 def products(values: np.ndarray, width: int, gain: float, generator: np.random.Generator) -> np.ndarray:
     """`values` through new weights onto `width` neurons."""
     mixture = Moments.of_values(values).mixture(gain / values.shape[-1] ** 0.5)
-    return _currents(mixture, width, generator).reshape(*values.shape[:-1], width)
+    return mixture @ normals(generator, (len(mixture), 1, mixture.shape[-1], width))
 
 
-def _currents(mixture: np.ndarray, neurons: int, generator: np.random.Generator) -> np.ndarray:
-    return mixture @ normals(generator, (len(mixture), mixture.shape[-1], neurons))
+@kernel
+def _mix_and_fire(
+    mixture: np.ndarray,
+    drawn: np.ndarray,
+    panel: np.ndarray,
+    rows: np.ndarray,
+    bias: float,
+    rule: Rule,
+    fired: np.ndarray,
+    first_word: int,
+) -> None:
+    """A word of neurons at a time, whose normals are copied to `panel` and whose currents are never stored."""
+    samples, runs, frames, terms = mixture.shape
+    for sample in range(samples):
+        for at in range(0, drawn.shape[2], 64):
+            neurons = min(64, drawn.shape[2] - at)
+            for term in range(terms):
+                source, target = drawn[sample, term, at:], panel[term]
+                for i in range(neurons):
+                    target[i] = source[i]
+            for run in range(runs):
+                potential, charge, used = filled(0.0, 64), filled(0.0, 64), terms if run else frames
+                for step in range(fired.shape[2]):
+                    if step < frames:
+                        current = add_rows(
+                            filled(np.float32(0), 64), panel, 0, rows, mixture[sample, run, step], 0, used
+                        )
+                        charge = doubles(current) + bias
+                    potential = advance(potential, charge, rule, step > 0)
+                    word = np.uint64(packed(potential >= rule[0]))
+                    fired[sample, run, step, first_word + at // 64] = word & ~np.uint64(0) >> np.uint64(64 - neurons)
 
 
 def _roots(matrix: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

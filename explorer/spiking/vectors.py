@@ -149,7 +149,7 @@ def add_rows(typing: Any, start: Any, matrix: Any, at: Any, rows: Any, scales: A
             scale = builder.load(_element(context, builder, scales, args[4], loop.index))
             row = _load(builder, builder.gep(columns, [offset]), context.get_value_type(stored))
             row = row if stored == start else builder.fpext(row, args[0].type)
-            # A spike's scale is ±1 or ±2, so the product is exact and fusing it with the sum changes no bit.
+            # A spike's scale is ±1 or ±2, so its product is exact and fusing it with the sum changes no bit.
             product = builder.fmul(row, _cast(context, builder, scale, scales.dtype, start), flags=["contract"])
             builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
         return builder.load(total)

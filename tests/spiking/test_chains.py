@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from explorer.spiking import bits, differences
+from explorer.spiking import bits, differences, gram
 from explorer.spiking.chains import Chain
 from explorer.spiking.ensemble import Ensemble
 from explorer.spiking.gram import Moments
@@ -108,10 +108,24 @@ def test_gram_currents_have_the_covariance_that_weights_would_give(seed, width, 
     fired[:, :, -1], fired[:, 1], fired[0, 2, 0] = fired[:, :, 0], fired[:, 0], False  # singular on purpose
     values = np.where(fired, 1.0, low)
     for moments in (Moments.of_firings(bits.pack(fired), width, low), Moments.of_values(values)):
-        mixture = moments.mixture(0.5).reshape(2, 4, steps, -1).astype(float)
+        mixture = moments.mixture(0.5).astype(float)
         for run in range(1, 4):
             rows, mixed = (np.concatenate([each[:, 0], each[:, run]], axis=1) for each in (values, mixture))
             np.testing.assert_allclose(mixed @ mixed.mT, 0.25 * rows @ rows.mT, atol=1e-5 * width)
+
+
+@pytest.mark.parametrize("frames", [1, 5])
+def test_gram_fires_as_its_currents_would_make_the_plain_step_fire(frames, monkeypatch):
+    """The normals are drawn in two pieces, of which the second ends within a word."""
+    monkeypatch.setattr(gram, "_PIECE", 0)
+    neuron, inputs = Neuron("lif", 0.5, 0.9), np.random.default_rng(0).random((2, 3, frames, 8))
+    [found] = gram.firings(Ensemble([8, 330], neuron, gain=2, bias=0.1), inputs, 5, np.random.default_rng(1))
+    generator = np.random.default_rng(1)
+    currents = np.concatenate([gram.products(inputs, width, 2, generator) for width in (256, 74)], axis=-1)
+    state, expected = neuron.start(np.zeros((2, 3, 330))), []
+    for step in range(5):
+        expected.append((state := neuron.step(state, currents[:, :, step % frames].astype(float) + 0.1)).fired)
+    np.testing.assert_array_equal(found, bits.pack(np.stack(expected, axis=2)))
 
 
 def test_the_normals_are_independent_and_normal():
