@@ -99,16 +99,15 @@ class Chain:
         """To rows × features, each held for `steps`, or for ST-BIF fed once and left to settle."""
         if self.neuron.bipolar:
             rows, answer = max(1, 8 * _PIECE // (self.neuron.s_max * max(self.widths))), self._settle
-        else:
-            rows, answer = max(1, _PIECE // max(-(-steps // 8) * max(self.widths[1:]), self.widths[0])), self._step
+        else:  # a neuron keeps a byte for eight steps
+            rows, answer = max(1, _PIECE // max((1 + steps // 8) * max(self.widths[1:]), self.widths[0])), self._step
         pieces = [answer(inputs[first : first + rows], steps) for first in range(0, len(inputs), rows)]
         return Response(*map(np.concatenate, zip(*pieces, strict=True)))
 
     def _step(self, inputs: np.ndarray, steps: int) -> Response:
         layers, low = [fired[0] for fired in self.firings(inputs[None, :, None], steps)], self.neuron.low
-        rates = (
-            np.stack([bits.count(fired.reshape(len(fired), -1)) for fired in layers], axis=1) / steps / self.widths[1:]
-        )
+        firings = np.stack([bits.count(fired.reshape(len(fired), -1)) for fired in layers], axis=1)
+        rates = firings / steps / self.widths[1:]
         fed = steps * inputs
         if len(layers) > 1:
             fed = low * steps + (1 - low) * bits.totals(layers[-2], self.widths[-2])
