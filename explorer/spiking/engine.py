@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.spiking.integer import IntegerNetwork
 from explorer.spiking.kernels import add_to_readout, list_changes, net_changes, step_layer, step_pool
+from explorer.spiking.lanes import WIDE
 from explorer.spiking.layout import Layout, borrow_events
 from explorer.spiking.links import Inlet, whole_lanes
 from explorer.spiking.network import MaxPool
@@ -34,8 +35,8 @@ class EventEngine:
             _inlets[network] = {index: Inlet(network, index) for index in network.layers}
         self._inlets, self._rules = _inlets[network], {}
         for index, layer in network.layers.items():
-            unit, band = layer.unit, hysteresis * layer.unit
-            self._rules[index] = (unit, unit + ceil(band), ceil(-band), int(neuron.s_max), int(neuron.s_min))
+            bits, band = layer.unit.bit_length() - 1, hysteresis * layer.unit
+            self._rules[index] = (bits, ceil(band), ceil(-band), int(neuron.s_max), int(neuron.s_min))
         longest = 1 + (neuron.s_max - neuron.s_min) * max(graph.depths)
         short = graph.input.pixels and max(longest, *(shape[2] for shape in graph.shapes)) < 2**15
         self._event, self._tracer_type = (SHORT_EVENT, "i2") if short else (EVENT, "i4")
@@ -43,18 +44,19 @@ class EventEngine:
 
     def reset(self) -> None:
         """The state is made at the next frame, so an engine at rest costs nothing to keep or to fork."""
-        self._membrane: dict[int, np.ndarray] = {}
+        self._received: dict[int, np.ndarray] = {}  # V₀ and all input since, which is V + q·S
         self._tracer: dict[int, np.ndarray] = {}
         # Positions that may fire with no input: all at first, for their bias; later, those a budget cut short.
         self._restless: dict[int, np.ndarray] = {}
 
     def fork(self) -> "EventEngine":
         twin = copy(self)
-        twin._membrane, twin._tracer, twin._restless = deepcopy((self._membrane, self._tracer, self._restless))
+        twin._received, twin._tracer, twin._restless = deepcopy((self._received, self._tracer, self._restless))
         return twin
 
     def membrane(self, index: int) -> np.ndarray:
-        return self._as_map(self._membrane[index], index)
+        fired = self.tracer(index).astype(np.int64) * self.network.layers[index].unit
+        return self._as_map(self._received[index], index) - fired
 
     def tracer(self, index: int) -> np.ndarray:
         return self._as_map(self._tracer[index], index)
@@ -85,8 +87,8 @@ class EventEngine:
             shape = height * width, whole_lanes(channels)
             self._tracer[index] = np.zeros(shape, self._tracer_type)
             if layer := self.network.layers.get(index):
-                self._membrane[index] = np.zeros(shape, layer.dtype)  # spare lanes stay at 0, where nothing fires
-                self._membrane[index].reshape(height, width, -1)[..., :channels] = layer.start
+                self._received[index] = np.zeros(shape, layer.dtype)  # spare lanes stay at 0, where nothing fires
+                self._received[index].reshape(height, width, -1)[..., :channels] = layer.start
                 self._restless[index] = np.ones(shape[0], np.bool_)
 
     def _layer(self, index: int, sources: tuple[Train, ...], budget: int) -> Train:
@@ -95,17 +97,17 @@ class EventEngine:
         if not (any(train.steps for train in sources) or restless.any()):
             return self._silence(start)
         layout, rule = Layout(inlet, sources), self._rules[index]
-        state = self._membrane[index], self._tracer[index], restless, start[1:]
+        state = self._received[index], self._tracer[index], restless, start[1:]
 
         def run(piece: tuple[int, int, int], events: np.ndarray) -> tuple[int, int, int, int]:
-            scratch = layout.scratch()
-            return step_layer(inlet.links, layout.arrivals, layout.tile, scratch, state, rule, budget, piece, events)
+            scratch, own = layout.scratch(), (*state, np.empty(WIDE, self._tracer_type))
+            return step_layer(inlet.links, layout.arrivals, layout.tile, scratch, own, rule, budget, piece, events)
 
         works = [len(train.events) * fan_out for train, fan_out in zip(sources, inlet.fan_outs, strict=True)]
         return self._collect(run, start, _cuts(len(restless), sources[works.index(max(works))], sum(works)))
 
     def _sum(self, index: int, sources: tuple[Train, ...]) -> Train:
-        inlet, sums = self._inlets[index], self._membrane[index]
+        inlet, sums = self._inlets[index], self._received[index]
         if any(train.steps for train in sources):
             nets = [net_train(train, link.source_channels) for train, link in zip(sources, inlet.links, strict=True)]
             layout = Layout(inlet, nets)
@@ -136,15 +138,15 @@ class EventEngine:
             events, end = room[number * _ROOM :][:_ROOM], cuts[number + 1]
             while True:
                 position, step, count, last = run((position, step, end), events)
-                found.append(events[:count].view(np.uint8))  # as bytes, which NumPy copies faster
+                found.append(np.frombuffer(events, np.uint8, count * events.itemsize))  # bytes are copied faster
                 latest = max(latest, last)
                 if position == end:
                     return found, latest
                 events = np.empty(len(events) * 2, self._event)
 
         found, latest = zip(*share_out(piece, range(len(cuts) - 1)), strict=True)
-        events = np.concatenate([part for parts in found for part in parts]).view(self._event)
-        return Train(start.cumsum(out=start), events, max(latest))
+        events = np.frombuffer(np.concatenate([part for parts in found for part in parts]), self._event)
+        return Train(start.cumsum(), events, max(latest))
 
     def _silence(self, start: np.ndarray) -> Train:
         return Train(start, np.empty(0, self._event), 0)

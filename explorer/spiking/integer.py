@@ -33,7 +33,7 @@ class IntegerLayer:
 
     @property
     def dtype(self) -> type:
-        return np.int32 if self.reach < 2**31 and not self.input_gain else np.int64
+        return np.int32 if self.reach < 2**31 - MAX_HYSTERESIS * ONE and not self.input_gain else np.int64
 
     @cached_property
     def start(self) -> np.ndarray:
@@ -68,7 +68,7 @@ class IntegerNetwork:
         if first.pixels:
             if frame.dtype != np.uint8:
                 raise ValueError(f"frame: the network takes uint8 pixels, not {frame.dtype}.")
-            return frame.reshape(first.shape).astype(np.int64)
+            return frame.reshape(first.shape).astype(np.int16)
         frame = frame.astype(np.float64)
         if not (largest := np.abs(frame).max()) <= self._input_limit:
             require_finite(frame, "inputs")

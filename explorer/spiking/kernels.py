@@ -56,8 +56,8 @@ def step_layer(
     Returns the position and step reached, the events written and the last step with a spike. It stops early if
     `events` fills up.
     """
-    (membrane, tracer, restless, counts), (first, step, end) = state, piece
-    lanes, count, latest = membrane.shape[1], 0, 0
+    (received, tracer, restless, counts, spikes), (first, step, end) = state, piece
+    lanes, count, latest = received.shape[1], 0, 0
     for k in range(len(links)):
         lay_out(links[k], sources[k], first, end, scratch.cursors)
     for corner in range(first, end, tile.positions):
@@ -76,15 +76,14 @@ def step_layer(
                     return corner + place, step, count, latest
                 before, row = count, (place * tile.steps + step) * tile.lanes
                 for block in range(0, lanes, 64):
-                    fired = up = 0  # 64 neurons' masks at once, since the loop over their bits is hard to predict
+                    fired = 0  # 64 neurons' masks at once, since the loop over their bits is hard to predict
                     for lane in range(block, min(block + 64, lanes), LANES):
                         if step < span:
-                            add_lanes(membrane, here + lane, scratch.charge, row + lane)
-                        some, rising = fire_lanes(membrane, tracer, here + lane, rule)
-                        fired, up = fired | some << lane - block, up | rising << lane - block
+                            add_lanes(received, here + lane, scratch.charge, row + lane)
+                        fired |= fire_lanes(received, tracer, here + lane, rule, spikes, lane - block) << lane - block
                     while fired:
                         bit = lowest_bit(fired)
-                        _write(events, uint64(count), step, block + bit, 2 * (up >> bit & 1) - 1)
+                        _write(events, uint64(count), step, block + bit, spikes[uint64(bit)])
                         count, fired = count + 1, fired & fired - 1
                 firing, step = count > before, step + 1
                 latest = max(latest, step * firing)

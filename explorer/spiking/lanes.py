@@ -6,7 +6,6 @@ lowers to whatever the processor has. Offsets count elements from the start of a
 
 from collections.abc import Callable
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+CACHE_LINE = 64  # bytes
 LANES = 16
 WIDE = 64  # as many sums as stay in registers
 _AHEAD = 12  # rows are asked for this many entries early; lists have LANES to spare
@@ -52,7 +52,11 @@ def _row_adder(lanes: int) -> Any:
             total = cgutils.alloca_once_value(builder, builder.load(into, align=2))  # LLVM keeps it in registers
             with cgutils.for_range(builder, args[7], start=args[6]) as loop:
                 scale = _spread(builder, builder.load(builder.gep(scale_data, [loop.index])), vector)
-                scaled = builder.mul(builder.load(_row(builder, table, row_data, loop.index), align=2), scale)
+                _prefetch(
+                    builder, table, row_data, builder.add(loop.index, loop.index.type(_AHEAD // 2)), weight, lanes
+                )
+                row = builder.sext(builder.load(_row(builder, table, row_data, loop.index), align=2), vector)
+                scaled = builder.mul(row, scale)
                 builder.store(builder.add(builder.load(total), scaled), total)
             builder.store(builder.load(total), into, align=2)
 
@@ -92,12 +96,10 @@ def add_narrow_rows(
             context.make_array(k)(context, builder, a).data for k, a in ((rows, args[4]), (scales, args[5]))
         )
         with cgutils.for_range_slice(builder, args[6], args[7], args[6].type(2)) as (index, _):
-            *two, soon, next_soon = (
-                builder.bitcast(_row(builder, table, row_data, builder.add(index, index.type(k))), halves.as_pointer())
-                for k in (0, 1, _AHEAD, _AHEAD + 1)
-            )
-            for row, half in product((soon, next_soon), (0, 1)):
-                _prefetch(builder, builder.gep(row, [index.type(half)]))
+            first, second, *soon = (builder.add(index, index.type(k)) for k in (0, 1, _AHEAD, _AHEAD + 1))
+            for entry in soon:
+                _prefetch(builder, table, row_data, entry, weight, WIDE)
+            two = [builder.bitcast(_row(builder, table, row_data, k), halves.as_pointer()) for k in (first, second)]
             both = builder.load(builder.bitcast(builder.gep(scale_data, [index]), pair.as_pointer()), align=2)
             scale = builder.sext(_shuffle(builder, both, both, [0, 1] * LANES), products)
             for total, places in zip(totals, NARROW_ORDER.reshape(-1, LANES), strict=True):
@@ -117,12 +119,14 @@ def _row(builder: Any, table: Any, rows: Any, index: Any) -> Any:
     return builder.gep(table, [builder.zext(builder.load(builder.gep(rows, [index])), index.type)])
 
 
-def _prefetch(builder: Any, address: Any) -> None:
-    """A hint, which is harmless wherever it points."""
+def _prefetch(builder: Any, table: Any, rows: Any, index: Any, kind: Any, lanes: int) -> None:
+    """Ask for a row before it is needed. It is a hint, and harmless wherever it points."""
     word, pointer = ir.IntType(32), cgutils.voidptr_t
-    kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
-    hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(hint, [builder.bitcast(address, pointer), word(0), word(3), word(1)])  # read, keep near, data
+    signature = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+    hint = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    row = builder.bitcast(_row(builder, table, rows, index), pointer)
+    for line in range(0, lanes * kind.dtype.bitwidth // 8, CACHE_LINE):
+        builder.call(hint, [builder.gep(row, [word(line)]), word(0), word(3), word(1)])  # to read, and soon; data
 
 
 def _shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
@@ -192,30 +196,38 @@ def _bit_mask(builder: Any, flags: Any) -> Any:
 
 
 @intrinsic
-def fire_lanes(typing: Any, membrane: Any, tracer: Any, at: Any, rule: Any) -> Any:
-    """Let LANES charged ST-BIF neurons fire. Returns bit masks of those that fired, and of those that fired up.
+def fire_lanes(typing: Any, received: Any, tracer: Any, at: Any, rule: Any, spikes: Any, lane: Any) -> Any:
+    """Let LANES ST-BIF neurons fire. Their spikes go to spikes[lane:], and a bit mask of them is returned.
 
-    `rule` is (threshold, the potential to fire up from, the one to fire down below, S_max, S_min).
+    `received` is V + q·S, which firing conserves. So V ≥ (1 + h)·q is S < ⌊(received − h·q)/q⌋, and V < −h·q is
+    S > ⌊(received + h·q)/q⌋. `rule` is (log₂ q, ⌈h·q⌉, ⌈−h·q⌉, S_max, S_min).
     """
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        v_at, v_type = _address(context, builder, membrane, args[0], args[2])
-        s_at, s_type = _address(context, builder, tracer, args[1], args[2])
-        unit, upper, lower, s_max, s_min = (
-            _spread(builder, builder.extract_value(args[3], i), v_type if i < 3 else s_type) for i in range(5)
-        )
-        v, s = builder.load(v_at, align=2), builder.load(s_at, align=2)
-        up = builder.and_(builder.icmp_signed(">=", v, upper), builder.icmp_signed("<", s, s_max))
-        down = builder.and_(builder.icmp_signed("<", v, lower), builder.icmp_signed(">", s, s_min))
-        falls = builder.sub(builder.sext(up, v_type), builder.sext(down, v_type))  # −1 for a spike up
-        v = builder.add(v, builder.mul(falls, unit))
-        s = builder.add(builder.sub(s, builder.sext(up, s_type)), builder.sext(down, s_type))
-        builder.store(v, v_at, align=2)
-        builder.store(s, s_at, align=2)
-        masks = [_bit_mask(builder, flags) for flags in (builder.or_(up, down), up)]
-        return context.make_tuple(builder, signature.return_type, masks)
+        charge_at, wide = _address(context, builder, received, args[0], args[2])
+        s_at, narrow = _address(context, builder, tracer, args[1], args[2])
+        bits, above, below, s_max, s_min = (builder.extract_value(args[3], i) for i in range(5))
+        charge, s = builder.load(charge_at, align=2), builder.load(s_at, align=2)
 
-    return types.UniTuple(types.int64, 2)(membrane, tracer, types.int64, types.UniTuple(types.int64, 5)), build
+        def clip(values: Any, low: Any, high: Any) -> Any:
+            low, high = (end if end.type == values.type else _spread(builder, end, values.type) for end in (low, high))
+            values = builder.select(builder.icmp_signed("<", values, low), low, values)
+            return builder.select(builder.icmp_signed(">", values, high), high, values)
+
+        def whole(band: Any) -> Any:
+            shifted = builder.sub(charge, _spread(builder, band, wide))
+            if wide.element.width == 32:  # where q is always 2¹⁶, so that the quotient fits any tracer
+                return builder.trunc(builder.ashr(shifted, _spread(builder, bits.type(16), wide)), narrow)
+            return builder.trunc(clip(builder.ashr(shifted, _spread(builder, bits, wide)), s_min, s_max), narrow)
+
+        target = clip(clip(s, whole(above), whole(below)), s_min, s_max)
+        spike = clip(builder.sub(target, s), bits.type(-1), bits.type(1))
+        builder.store(builder.add(s, spike), s_at, align=2)
+        builder.store(spike, _address(context, builder, spikes, args[4], args[5])[0], align=2)
+        return _bit_mask(builder, builder.icmp_signed("!=", target, s))
+
+    rules = types.UniTuple(types.int64, 5)
+    return types.int64(received, tracer, types.int64, rules, spikes, types.int64), build
 
 
 @intrinsic

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.spiking.integer import IntegerNetwork
-from explorer.spiking.lanes import LANES, NARROW_ORDER, WIDE
+from explorer.spiking.lanes import CACHE_LINE, LANES, NARROW_ORDER, WIDE
 from explorer.spiking.network import Synapses
 from explorer.spiking.wiring import Shape, Taps, Wiring
 
-_CACHE_LINE = 64
-_FITS_THE_CACHE = 200_000  # bytes of weights
+_FITS_THE_CACHE = 120_000  # bytes of weights
 _MOST_OUTLIERS = 0.02  # of the weights; with more, adding them one by one costs what 16 bits save
 
 _RUN = np.dtype([(name, np.int64) for name in ("source", "length", "entry", "gain")])
@@ -56,10 +55,11 @@ class Inlet:
         wirings = [s.window.over(shape) for s, shape in zip(layer.synapses, sources, strict=True)]
         spike = 1 if layer.spiking else graph.neuron.s_max - graph.neuron.s_min  # a readout takes net changes
         largest = max((spike if s.source else 255) * w.gain for s, w in zip(layer.synapses, wirings, strict=True))
-        self.dtype = layer.dtype  # only the widest takes real-valued input
+        self.dtype = layer.dtype  # it is int64 for real-valued input
         self.value_type = np.int16 if largest < 2**15 and self.dtype == np.int32 else self.dtype
+        weight_type = np.int32 if all(s.weight.dtype == np.int32 for s in layer.synapses) else np.int64
         self.links = links = tuple(
-            _link(*parts, self.dtype, self.value_type) for parts in zip(layer.synapses, wirings, sources, strict=True)
+            _link(*parts, weight_type, self.value_type) for parts in zip(layer.synapses, wirings, sources, strict=True)
         )
         self.taps = [wiring.rows.source[0].size * wiring.columns.source[0].size for wiring in wirings]
         self.fan_outs = [s.weight.size // shape[2] for s, shape in zip(layer.synapses, sources, strict=True)]
@@ -79,6 +79,7 @@ def whole_lanes(channels: int) -> int:
 
 
 def _link(synapses: Synapses, wiring: Wiring, source: Shape, dtype: Any, value_type: Any) -> Link:
+    """`dtype` holds any of the layer's weights, and `value_type` any event's value times its gain."""
     weight, grouped = synapses.weight.reshape(-1, synapses.weight.shape[3]), synapses.groups > 1
     before = 0 if grouped else synapses.offset % LANES
     lanes = WIDE if before + weight.shape[1] > 2 * LANES else LANES
@@ -111,8 +112,8 @@ def _link(synapses: Synapses, wiring: Wiring, source: Shape, dtype: Any, value_t
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """Zeros. A vector that straddles two cache lines costs two loads, and NumPy aligns to 16 bytes only."""
-    memory = np.zeros(prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % _CACHE_LINE)
+    memory = np.zeros(prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % CACHE_LINE)
 
 
 def _blocks(weight: np.ndarray, before: int, places: np.ndarray, dtype: Any) -> np.ndarray:

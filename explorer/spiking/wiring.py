@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from explorer.checks import require_memory
+
 Shape = tuple[int, int, int]
 
 
@@ -100,6 +102,7 @@ def sliding(length: int, kernel: int, stride: int, padding: int, dilation: int, 
         outputs = (length + 2 * padding - dilation * (kernel - 1) - 1) // stride + 1
     if outputs < 1:
         raise ValueError(f"A kernel of {kernel} does not fit in a map of {length}.")
+    require_memory(40 * outputs * kernel, "a layer's window")
     index = (stride * np.arange(outputs)[:, None] - padding + dilation * np.arange(kernel))[..., None]
     inside = (index >= 0) & (index < length)
     return Taps(index * inside, inside.astype(np.int64))
