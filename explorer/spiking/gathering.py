@@ -11,8 +11,9 @@ import numpy as np
 from numpy import int64, uint32, uint64
 
 from explorer.spiking.compiled import inlined, routine
-from explorer.spiking.lanes import LANES, WIDE, add_narrow_rows, add_rows, add_wide_rows, fill_lanes, map_lanes
+from explorer.spiking.lanes import LANES, WIDE, fill_lanes, map_lanes
 from explorer.spiking.links import Link
+from explorer.spiking.row_sums import add_narrow_rows, add_rows, add_wide_rows
 from explorer.spiking.trains import Train
 
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.spiking.integer import IntegerNetwork
-from explorer.spiking.lanes import CACHE_LINE, LANES, NARROW_ORDER, WIDE
+from explorer.spiking.lanes import CACHE_LINE, LANES, WIDE
 from explorer.spiking.network import Synapses
+from explorer.spiking.row_sums import NARROW_ORDER
 from explorer.spiking.wiring import Shape, Taps, Wiring
 
 _FITS_THE_CACHE = 120_000  # bytes of weights
