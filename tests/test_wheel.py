@@ -116,5 +116,9 @@ def test_every_library_that_the_package_imports_is_declared():
     sources = (path.read_text(encoding="utf-8") for path in (ROOT / "explorer").rglob("*.py"))
     imported = {"".join(found) for source in sources for found in pattern.findall(source)}
     owners = packages_distributions()
-    for module in imported - sys.stdlib_module_names - {"explorer"}:
-        assert declared & {name.lower().replace("_", "-") for name in owners.get(module, [module])}, module
+    libraries = {
+        module: {name.lower().replace("_", "-") for name in owners.get(module, [module])}
+        for module in imported - sys.stdlib_module_names - {"explorer", "IPython"}  # which a notebook brings
+    }
+    assert "pillow" in libraries["PIL"]
+    assert not [module for module, names in libraries.items() if not names & declared]

@@ -26,6 +26,7 @@ from tests.support.small import OFFLINE, small
 every_lab = pytest.mark.parametrize("lab", labs.every(), ids=labs.NAMES)
 # The tests of `reproduce` run all of the Papers lab's.
 PRESETS = [(lab, name) for lab in labs.every() for name in lab.presets if lab is not labs.Papers or "Figure 2" in name]
+FEWER = {labs.Video: {"frames": 2}, labs.Sensitivity: {"trials": 8}, labs.Spectrum: {"samples": 1000}}
 
 
 @pytest.fixture(autouse=True)
@@ -35,8 +36,8 @@ def one_torch_thread():
 
 
 @cache
-def at_defaults(lab):
-    return small(lab).run()
+def at_defaults(lab, **settings):
+    return small(lab, **settings).run()
 
 
 @every_lab
@@ -78,7 +79,9 @@ def test_labs_running_at_once_on_a_thread_each_are_as_if_alone(monkeypatch):
 
 @pytest.mark.parametrize(("lab", "name"), PRESETS, ids=[f"{lab.key()}: {name}" for lab, name in PRESETS])
 def test_a_preset_runs_and_its_link_python_and_command_mean_the_same(lab, name, monkeypatch):
-    preset = small(lab, **lab.presets[name] | OFFLINE.get(name, {}) | ({"frames": 2} if lab is labs.Video else {}))
+    preset = small(lab, **lab.presets[name] | OFFLINE.get(name, {}))
+    preset.param.update({key: value for key, value in FEWER.get(lab, {}).items() if key not in preset.ignored()})
+    preset = lab(**preset.changed())  # without a precision that the trials override
     linked, problems = lab_from_query(dict(parse_qsl(preset.as_query())))
     assert (linked.values(), problems) == (preset.values(), [])
     exec(preset.as_python(), scope := {})
@@ -87,7 +90,7 @@ def test_a_preset_runs_and_its_link_python_and_command_mean_the_same(lab, name, 
     monkeypatch.setattr(lab, "run", lambda self, report: commanded.append(self.values()) or scope["result"])
     assert (cli.main(shlex.split(preset.as_command())[1:]), commanded) == (0, [preset.values()])
     monkeypatch.undo()
-    assert not scope["result"].equals(at_defaults(lab))
+    assert not scope["result"].equals(at_defaults(lab, **FEWER.get(lab, {})))
     lab.figures.check(scope["result"], name)
 
 
@@ -121,7 +124,8 @@ def test_a_view_follows_its_lab(lab):
         return [pane.lines for pane in view.select() if getattr(pane, "lines", None)]
 
     before = answers()
-    instance.param.update({"threshold": 0.3} if "threshold" in lab.settings() else {"seed": 1})
+    others = {labs.Tracking: {"seed": 1}, labs.Papers: {"figure": "stability-5"}}
+    instance.param.update(others.get(lab, {"threshold": 0.3}))
     assert before and answers() != before
 
 

@@ -1,5 +1,6 @@
 import io
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -19,22 +20,34 @@ from explorer.publishing.plots import panels
 from explorer.publishing.reproducing import reproduce
 from explorer.results import storage
 from tests.support.printing import faults
+from tests.support.small import long_but
 
 IDS = ["vistream-a1", "vistream-a2", *(f"stability-{n}" for n in range(1, 9)), "stability-table1"]
+FURTHER = ["stability-5", "stability-6", "stability-7"]  # Figure 1 with other settings
+
+
+def made_in(out, names):
+    with pytest.MonkeyPatch.context() as patch:  # the trainings are cut shorter still
+        patch.setattr(trained_networks, "_TARGETS", {"mnist": 0.7, "cifar10": 0.7})
+        patch.setattr(trained_networks, "_QUICK", {"epochs": 1, "trials": 40, "steps": 10})
+        assert main(["reproduce", *names, "--quick", "--out", str(out)]) == 0
+    return out
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    out = tmp_path_factory.mktemp("papers")
-    with pytest.MonkeyPatch.context() as patch:  # the trainings are most of the time, so they are cut shorter still
-        patch.setattr(trained_networks, "_TARGETS", {"mnist": 0.7, "cifar10": 0.7})
-        patch.setattr(trained_networks, "_QUICK", {"epochs": 1, "trials": 40, "steps": 10})
-        assert main(["reproduce", "--quick", "--out", str(out)]) == 0
-    return out
+    return made_in(tmp_path_factory.mktemp("papers"), [name for name in IDS if name not in FURTHER])
 
 
-@pytest.mark.parametrize("name", IDS)
-def test_each_figure_is_fit_to_print_says_what_was_scaled_down_and_has_its_data(folder, name):
+@pytest.fixture(scope="module")
+def whole(folder, tmp_path_factory):
+    """With no names it makes all, from the runs that are there."""
+    return made_in(shutil.copytree(folder, tmp_path_factory.mktemp("whole"), dirs_exist_ok=True), [])
+
+
+@pytest.mark.parametrize("name", long_but(IDS, *(name for name in IDS if name not in FURTHER)))
+def test_each_figure_is_fit_to_print_says_what_was_scaled_down_and_has_its_data(name, request):
+    folder = request.getfixturevalue("whole" if name in FURTHER else "folder")
     result = storage.load(folder / f"{name}.nc")
     assert not faults(explorer.figure(*panels([result])).matplotlib())
     assert re.search(r"Quick run\. \w", pypdf.PdfReader(folder / f"{name}.pdf").pages[0].extract_text())
