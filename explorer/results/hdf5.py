@@ -60,7 +60,8 @@ def _pipes() -> tuple[IO[bytes], IO[bytes]]:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ
+            | {"PYTHONPATH": os.pathsep.join(map(str, filter(None, sys.path))), "OPENBLAS_NUM_THREADS": "1"},
             start_new_session=True,  # out of reach of the Ctrl-C that is meant for its parent
         )
     assert reader.stdin and reader.stdout

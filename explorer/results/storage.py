@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -9,7 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import RLock
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -132,4 +132,7 @@ def _writing_to(path: Path) -> Iterator[None]:
 
 def _inert(cell: object) -> object:
     """Text that a spreadsheet would take for a formula gets the apostrophe that keeps it text."""
-    return f"'{cell}" if isinstance(cell, str | np.str_) and cell.startswith(tuple("=+-@\t\r")) else cell
+    if not isinstance(cell, str):
+        return cell
+    # A spreadsheet may also split at ; and tabs, and the csv module leaves a lone carriage return unquoted.
+    return re.sub(r"(^|[;\t])(?=\s*[=+\-@])", r"\1'", re.sub(r"\r\n?", "\n", cell))
