@@ -4,7 +4,8 @@ import numpy as np
 
 from explorer.labs.tracking_result import Run, in_frames
 from explorer.measures.pipeline import Pipeline
-from explorer.sources.shot import Timing, stride
+from explorer.sources.clip import stride
+from explorer.sources.shot import Timing
 from explorer.spiking.calibration import with_s_max
 from explorer.spiking.integer import MAX_HYSTERESIS
 

@@ -7,6 +7,9 @@ import numpy as np
 
 from explorer.progress import Report, silent
 
+_TOLERANCE = 1.02
+_SLOW_MOTION = "If it is slow motion, set capture_fps."
+
 
 @dataclass(frozen=True, eq=False)
 class Clip:
@@ -41,3 +44,13 @@ class Clip:
             frames[moment] = frame
             report(len(frames) / len(wanted), "Reading frames")
         return frames
+
+
+def stride(own: float, wanted: float, setting: str, name: str, advice: str = _SLOW_MOTION) -> int:
+    """The k for which every k-th frame comes nearest to a rate."""
+    if wanted > own * _TOLERANCE:
+        raise ValueError(
+            f"{setting}: {wanted:g} Hz is above the {own:.4g} Hz of {name}, and frames are never invented. {advice}"
+        )
+    faster = int(min(max(own // wanted, 1), 2**40))
+    return min(faster, faster + 1, key=lambda every: abs(own / every - wanted))

@@ -40,11 +40,6 @@ def save(network: Network, path: str | Path) -> None:
         warnings.warn(f"{path.name}: {' '.join(losses)}", stacklevel=2)
 
 
-def load(path: str | Path, dt: float = DT) -> Network:
-    """Read what `save` wrote, or any NIR file, whose neurons are stepped by `dt` seconds."""
-    return read_network(File(Path(path).name, Path(path)), dt)
-
-
 def to_bytes(network: Network) -> bytes:
     arrays: dict[str, np.ndarray] = {}
 

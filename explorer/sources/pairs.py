@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from explorer.sources.clip import Clip
+from explorer.sources.clip import Clip, stride
 
 RENDERED_RATES = (1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
-_TOLERANCE = 1.02
 
 
 class Pairs(NamedTuple):
@@ -31,7 +30,10 @@ def plan_pairs(clip: Clip, rates: Sequence[float] | None, count: int, warmup: in
     behind, ahead = index - np.append(0, gaps + 1)[stretch], np.append(gaps, index[-1])[stretch] - index
     if not ahead.any():
         raise ValueError(f"{clip.name} has no two frames at a regular interval.")
-    strides = _spread(clip.rate, ahead.max()) if rates is None else _nearest(clip.name, clip.rate, rates)
+    if rates is None:
+        strides = _spread(clip.rate, ahead.max())
+    else:
+        strides = np.unique([stride(clip.rate, rate, "frame_rates", clip.name) for rate in rates])[::-1]
     if strides[0] > ahead.max():
         raise ValueError(
             f"frame_rates: {clip.name} is too short for {clip.rate / strides[0]:.4g} Hz. The slowest pair that "
@@ -56,13 +58,3 @@ def _spread(rate: float, longest: int) -> np.ndarray:
     widest = round(rate) if rate >= 500 else min(max(round(rate), 8), 16)
     slowest = max(min(widest, longest // 2), min(longest, 2))
     return np.unique(np.geomspace(1, slowest, 7).round().astype(int))[::-1]
-
-
-def _nearest(name: str, own: float, rates: Sequence[float]) -> np.ndarray:
-    if max(rates) > own * _TOLERANCE:
-        raise ValueError(
-            f"frame_rates: {max(rates):g} Hz is above the {own:.4g} Hz of {name}, and frames are never invented. "
-            "If it is slow motion, set capture_fps."
-        )
-    faster = np.clip(own // np.array(rates), 1, 2**40)
-    return np.unique(faster + (np.abs(own / (faster + 1) - rates) < np.abs(own / faster - rates))).astype(int)[::-1]

@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.progress import Report, silent
-from explorer.sources.clip import Clip
+from explorer.sources.clip import Clip, stride
 from explorer.sources.images import resize
 
 RENDERED_SIDE = 416  # a drive or a pan has no pixels of its own, and is measured in those of the paper's camera
 RENDERED_RATE = 30.0
 _PADDING = 128
-_TOLERANCE = 1.02
 
 
 class Timing(NamedTuple):
@@ -39,19 +38,9 @@ def plan_shot(clip: Clip, rate: float | None, count: int, start: float = 0.0) ->
         return Timing(times, times, np.arange(count), rate or RENDERED_RATE)
     if start > clip.times[-1] + 1e-6:
         raise ValueError(f"start: {clip.name} ends at {clip.times[-1]:.4g} s, before {start:g} s.")
-    every = stride(clip.rate, rate or clip.rate, "frame_rate", clip.name, "If it is slow motion, set capture_fps.")
+    every = stride(clip.rate, rate or clip.rate, "frame_rate", clip.name)
     indices = np.arange(np.searchsorted(clip.times, start - 1e-6), len(clip.times), every)[:count]
     return Timing(indices, clip.times[indices], indices, clip.rate / every)
-
-
-def stride(own: float, wanted: float, setting: str, name: str, advice: str) -> int:
-    """The k for which every k-th frame comes nearest to a rate."""
-    if wanted > own * _TOLERANCE:
-        raise ValueError(
-            f"{setting}: {wanted:g} Hz is above the {own:.4g} Hz of {name}, and frames are never invented. {advice}"
-        )
-    faster = int(min(max(own // wanted, 1), 2**40))
-    return min(faster, faster + 1, key=lambda every: abs(own / every - wanted))
 
 
 def read_shot(clip: Clip, moments: np.ndarray, side: int, square: bool, report: Report = silent) -> Shot:
