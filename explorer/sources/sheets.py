@@ -23,6 +23,7 @@ _LOOK_CHARACTERS = 100_000  # which bounds them in a wide table
 _SLACK = 1000  # lines or cells beyond a limit that may still be titles and notes
 _BYTES_PER_BYTE = 16  # the text, its lines and its numbers
 _PADDING = " \t\n\xa0\x1a\ufeff"
+_PADDED = re.compile(f"[{_PADDING}]")
 _DECIMAL_COMMA = r"(?![-+]?[1-9]\d{0,2},\d{3}(?!\d))[-+−]?[\d.\xa0\u202f]{0,30}\d,\d+([eE][-+]?\d+)?"
 
 Row = tuple[int, list[str]]  # the number of its line, and its cells
@@ -53,7 +54,7 @@ class Sheet:
             self._start, separator, self.header = found
             self._hashed = self.header[0] in hashed
         lines = [line[:300] for _, line in _first(self._lines(), lambda entry: len(entry[1]))]
-        self._separator = separator.strip(" ") or _separator(lines, single and len(self.header) < 2)
+        self.separator = separator.strip(" ") or _separator(lines, single and len(self.header) < 2)
         rows = _first(self.rows(), lambda row: 4 * len(row[1]))
         skipped = _units_below(rows) if self.header else _titles_above([cells[:_LOOK] for _, cells in rows])
         if skipped == len(rows):
@@ -68,21 +69,23 @@ class Sheet:
 
         def lines() -> Iterator[str]:
             for number, line in self._lines():
-                line = _single_spaced(line) if self._separator == " " else line
+                line = _single_spaced(line) if self.separator == " " else line
                 if len(line) > self._most:
-                    self._require_at_most((count := line.count(self._separator) + 1) - _SLACK, count)
+                    self._require_at_most((count := line.count(self.separator) + 1) - _SLACK, count)
                 numbers.append(number)
                 yield line
             yield "\0"  # which only a cell whose quote is never closed takes in
 
         try:
-            for cells in csv.reader(lines(), delimiter=self._separator, skipinitialspace=True):
+            for cells in csv.reader(lines(), delimiter=self.separator, skipinitialspace=True):
                 if cells and cells[-1].endswith("\0"):
                     if numbers:
                         raise csv.Error("a quote is never closed")
                     return
-                cells = [cell.strip(_PADDING) for cell in cells]
-                if (any(cells) or len(cells) == 1) and not (self.header and _lowered(cells) == self.header):
+                if _PADDED.search("".join(cells)):
+                    cells = [cell.strip(_PADDING) for cell in cells]
+                again = self.header and _lowered(cells[:2]) == self.header[:2] and _lowered(cells) == self.header
+                if (any(cells) or len(cells) == 1) and not again:
                     yield numbers[0], cells
                 numbers.clear()
         except csv.Error as error:
@@ -114,10 +117,12 @@ class Sheet:
 
     def _plain_numbers(self, width: int) -> np.ndarray | None:
         """Most large tables are numbers and nothing else, which NumPy reads many times as fast."""
-        if "." not in self._doubtful and len(self.sample[0]) == width:
+        commas = self._doubtful == "."
+        if len(self.sample[0]) == width and not (commas and self.separator == ","):
             with suppress(ValueError):
                 lines = (line for _, line in islice(self._all_lines(), self._start, None))
-                values = np.loadtxt(lines, delimiter=self._separator.strip(" ") or None, comments=None, ndmin=2)
+                lines = (_with_points(line) for line in lines) if commas else lines
+                values = np.loadtxt(lines, delimiter=self.separator.strip(" ") or None, comments=None, ndmin=2)
                 return values if values.shape[1] == width and np.isfinite(values).all() else None
         return None
 
@@ -129,8 +134,8 @@ class Sheet:
                 raise ValueError(f"{self.name}, line {number}: {found} values, where the table has {width} columns.")
             picked = [cells[column] for column in columns] if any(cells) else [""]
             with suppress(ValueError):
-                row = list(map(float, picked))
-                if "." not in self._doubtful and math.isfinite(sum(row)) and "_" not in "".join(picked):
+                row = list(map(float, map(_with_points, picked) if self._doubtful == "." else picked))
+                if math.isfinite(sum(row)) and "_" not in "".join(picked):
                     values.extend(row)
                     continue
             for column, cell in zip(columns, picked, strict=False):
@@ -156,17 +161,17 @@ class Sheet:
         if skipped or rows[0][0] == 1:
             return [_lowered(cells) for _, cells in rows[:skipped]]
         _, line = next(islice(self._all_lines(), rows[0][0] - 2, None))
-        cells = _heading_cells(line, self._separator)
+        cells = _heading_cells(line, self.separator)
         return [cells] if len(cells) == len(rows[0][1]) and all(map(is_text, cells[not cells[0] :])) else []
 
     def _doubtful_marks(self) -> str:
         """Where some cell can only have a decimal comma, 1.234 may be a thousand; elsewhere 1,234 may."""
-        quoted = self._separator == ","
+        quoted = self.separator == ","
         cell = f'"{_DECIMAL_COMMA}"' if quoted else rf'(?m)(^|[;\t|" ]){_DECIMAL_COMMA}($|[;\t|" ])'
         if ('"' if quoted else ",") in self._text and re.search(cell, self._text.split("\n", self._start)[-1]):
             return "."
         points = ("." in cell and is_number(cell) for cells in self.sample for cell in cells)
-        return "" if self._separator == ";" and not any(points) else ","
+        return "" if self.separator == ";" and not any(points) else ","
 
     def _refuse_many_lines(self) -> None:
         """Before any is parsed. Some exporters double every line's end."""
@@ -186,6 +191,11 @@ def _text_of(file: File) -> str:
     if "\0" in text:
         raise ValueError(f"{file.name} is not UTF-8 text (it may be UTF-16 or a workbook). Save it as CSV UTF-8.")
     return text
+
+
+def _with_points(text: str) -> str:
+    """Decimal commas as points. A point that was there may mark thousands, and is made to fail."""
+    return text.replace(".", "?").replace(",", ".")
 
 
 def _first(entries: Iterable, size: Callable) -> list:

@@ -53,6 +53,12 @@ def read_headed(file: File, most: int | None = None, series: bool = False) -> tu
     # The last may be a row of units.
     headers = [cells for cells in sheet.above[-2:] if _is_header(cells, sheet)]
     if not headers:
+        last = sheet.above[-1] if sheet.above and sheet.separator != " " else []
+        if 1 < len(last) < sheet.width and all(is_text(cell) and " " not in cell for cell in last):
+            raise ValueError(
+                f"{file.name} has {len(last)} headings over {sheet.width} columns. Head each column; and if commas "
+                "are decimal marks, write points instead."
+            )
         return sheet.numbers(columns, sheet.width), []
     width = max(sheet.width, *map(len, headers))
     headings = [[cells[i] for cells in headers if i < len(cells) and cells[i]] for i in range(width)]
@@ -69,7 +75,7 @@ def _is_header(cells: list[str], sheet: Sheet) -> bool:
     """Not a title, nor a detail of the export such as "time,12:30"."""
     filled = [cell for cell in cells if cell]
     enough = len(cells) >= sheet.width and len(filled) >= len(sheet.filled()) - 1
-    titled = len(filled) == 1 < sheet.width and cells[0]
+    titled = (len(filled) == 1 < sheet.width and cells[0]) or (sheet.separator == " " and len(cells) > sheet.width)
     return enough and not titled and (cells is sheet.above[-1] or not any(cell[0].isdigit() for cell in filled))
 
 

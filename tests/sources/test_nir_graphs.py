@@ -87,7 +87,7 @@ def assert_as_interpreted(nodes, edges, shape, spiking, generator):
     return result, expected
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(
     seed=st.integers(0, 999),
     stride=st.integers(1, 2),

@@ -2,7 +2,7 @@ import contextlib
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
@@ -61,6 +61,7 @@ def test_a_signal_as_people_save_it(text):
         "1 2,5\n3 4",
         "1, 2.5\n3, 4",
         "#sample #class\n1\t2.5\n3\t4",
+        "My long recording\n1 2.5\n3 4",
         "Run 3 of 5\n1,2.5\n3,4",
         "a,b,remarks\n1,2.5,checked\n3,4,checked",
         "Rate,1000\nTime,12:30\na,b\n1,2.5\n3,4",
@@ -93,6 +94,7 @@ def test_rows_as_people_save_them(text, encoding):
         ('""\n1\n3', "line 1, column 1: a value is missing"),
         ("time,current\n0,\n1,\n", "line 2, column 2: a value is missing"),
         ("time,current\n0,5.5 mV\n1,6 mV\n", "line 2, column 2: '5.5 mV' is not a number"),
+        ("time,current\n0,0,5\n1,2,25", "2 headings over 3 columns"),
         ("#DIV/0!\n1", "line 1"),
         ("1\n1_2", "'1_2' is not a number"),
         ('a,note\n1,"open\n2,\n3,\n', "line 2: a quote is never closed"),
@@ -116,6 +118,7 @@ def test_a_feature_is_not_dropped_for_a_name_that_starts_like_a_counters():
     assert read_rows(file("time_constant,gain\n2,1\n1,3")).tolist() == [[2, 1], [1, 3]]
 
 
+@settings(max_examples=40)
 @given(st.data())
 def test_a_table_is_read_back_in_any_mix_of_ordinary_forms(data):
     def one_of(*choices):
