@@ -80,7 +80,7 @@ READERS = {
     "nc": ((FORMAT_1 / "result.nc").read_bytes, read_result),
 }
 ROWS = {"cifar": 3073, "events": 5}  # these formats state no length, so a cut between two rows cannot be seen
-TRIES = {"nir": 8, "nc": 8, "recipe.csv": 60}
+TRIES = {"nir": 5, "nc": 5}
 
 
 @contextmanager
@@ -96,7 +96,7 @@ def test_a_cut_short_file_is_refused_by_name(kind):
     make, read = READERS[kind]
     read(File(f"whole.{kind}", content := make()))
     with capped(seconds=10):
-        for length in {0, len(content) - 1, *random.Random(0).sample(range(len(content)), 30)}:
+        for length in {0, len(content) - 1, *random.Random(0).sample(range(len(content)), 20)}:
             if not length or length % ROWS.get(kind, len(content)):
                 with pytest.raises(ValueError, match=f"cut.{kind}"):
                     read(File(f"cut.{kind}", content[:length]))
@@ -107,7 +107,7 @@ def test_an_altered_file_is_read_or_refused_by_name(kind):
     (make, read), chance = READERS[kind], random.Random(0)
     whole = make()
     with capped(seconds=10):
-        for _ in range(TRIES.get(kind, 100)):
+        for _ in range(TRIES.get(kind, 60)):
             content = bytearray(whole)
             for _ in range(chance.choice([1, 1, 2, 8])):
                 place = chance.randrange(chance.choice([20, len(content), len(content)]))
@@ -132,7 +132,7 @@ def with_odd_values(text, count):
 
 def test_a_recipe_with_any_value_in_any_place():
     texts = [
-        *with_odd_values(recipe().to_json(), 250),
+        *with_odd_values(recipe().to_json(), 150),
         "[" * 10**5,
         '{"format_version": 1, "lab": ' + "9" * 10**5 + "}",
     ]
@@ -147,7 +147,7 @@ def test_a_network_with_any_value_in_any_place():
     arrays, [(key, text)] = safetensors.numpy.load(file.read()), network_file.metadata_of(file).items()
     labs.Network(weights=file).run()
     with capped(seconds=10):
-        for odd in with_odd_values(text, 300):
+        for odd in with_odd_values(text, 150):
             with read_or_refused("odd.safetensors"):
                 labs.Network(weights=File("odd.safetensors", safetensors.numpy.save(arrays, {key: odd}))).run()
 

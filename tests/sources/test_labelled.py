@@ -104,6 +104,10 @@ def test_the_real_sets(shared):
     )
     cifar = open_examples(from_path(shared / "test-only/cifar10"))
     assert len(cifar.train) + len(cifar.test) == 4000 and len(cifar.classes) == 10
+
+
+@pytest.mark.long
+def test_the_real_recordings(shared):
     nmnist = open_examples(from_path(shared / "test-only/nmnist.tar.xz"))
     assert (len(nmnist.train), len(nmnist.test), nmnist.train.shape) == (1000, 100, (30, 2, 34, 34))
 
