@@ -43,9 +43,9 @@ def _run(options: argparse.Namespace) -> None:
     lab = given_lab(options)
     outputs = [_output(lab, out) for out in options.out]
     _spare_inputs(lab.values().values(), [path for path, _ in outputs])
-    for name in sorted(lab.ignored()):
-        if getattr(options, name, None) is not None:
-            warn(f"--{flag(name)} has no effect with the other settings.")
+    for idle in sorted(lab.ignored()):
+        if getattr(options, idle, None) is not None:
+            warn(f"--{flag(idle)} has no effect with the other settings.")
     result = compute(lab.run)
     for path, file in outputs:
         if file is None:
