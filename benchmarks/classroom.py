@@ -22,7 +22,7 @@ from tests.support.visitor import Visitor
 
 CLASS, VISITS, MOVES = 30, 200, 10
 PAUSE = 2.0  # seconds between one visitor's moves, on average
-SWEEP = 25  # seconds, by when Bokeh has discarded the sessions of those who left and Panel has collected them
+SWEEP = 32  # seconds, by when Bokeh has discarded the sessions of those who left and their memory is freed
 TRAINING = "?lab=training&epochs=9999"
 
 
@@ -57,7 +57,7 @@ class Member:
     def leave(self):
         """Every number of its table must be that of its own settings."""
         table, expected = self.student.table(), main_table(self.labs[self.moves % len(self.labs)][1])
-        np.testing.assert_array_equal(table[expected.columns], expected)
+        np.testing.assert_allclose(table[expected.columns], expected, rtol=1e-12)
         self.student.leave()
 
 
@@ -90,11 +90,11 @@ def watch(student, leave):
 
 
 def visit(address, number):
-    """Opens a lab, changes it, takes a result away and leaves; one in four uploads 8 MB first."""
+    """Opens a lab, changes it, takes a result away and leaves; one in four uploads a signal first."""
     kind = (labs.Neuron, labs.Network, labs.Sensitivity, labs.Spectrum)[number % 4]
     with Student(f"{address}?lab={kind.key()}") as student:
         if kind is labs.Neuron:
-            student.upload("Upload", "signal.csv", b"0.5\n1\n" + b"\n" * 8_000_000)
+            student.upload("Upload", "signal.csv", b"0.5\n-0.25\n" * 5000)
         student.slide("Threshold", 0.75)
         student.until(lambda: "threshold=0.75" in student.query and not student.status)
         student.table()

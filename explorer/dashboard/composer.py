@@ -22,8 +22,8 @@ class Entry(NamedTuple):
 
 
 class Composer:
-    def __init__(self, dark: bool, errands: Errands | None = None) -> None:
-        self._errands = errands or Errands(None)
+    def __init__(self, dark: bool, errands: Errands) -> None:
+        self._errands = errands
         self._drawing = False
         self._entries: list[Entry] = []
         self._style, self._shared = Style(), True

@@ -91,7 +91,7 @@ class SliderControl(Control):
             margin=(6, 8, 0, 8),
             sx={"& .MuiFormLabel-root": {"fontSize": 14, "color": "text.primary"}},
         )
-        follow_closely(self._widget)
+        self._widget._debounce = 1  # milliseconds; Panel would wait 50 to merge a slider's moves, as the runner does
         self._on(self._widget, "value" if self.lab.light else "value_throttled", lambda value: round(value, 12))
         self._entry = Entry(
             lambda text: self._enter(text, self.setting.parse),
@@ -114,11 +114,6 @@ class SliderControl(Control):
 
     def _write(self, value: Any) -> None:
         self._entry.text = self.setting.format(value)
-
-
-def follow_closely(slider: Any) -> None:
-    """Panel waits 50 ms to merge a slider's events, which the runner does anyway."""
-    slider._debounce = 1
 
 
 class DataControl(Control):

@@ -1,6 +1,8 @@
 """One visitor's session, from the request for the page until the visitor has left."""
 
+import ctypes
 import logging
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -16,6 +18,7 @@ from explorer.dashboard.gate import guard
 
 _CALL_EVERY = 30  # seconds
 _CALLS = 4  # that a browser may miss, as while it loads the page
+_COLLECTED = 11  # seconds after a session is discarded, by when Panel has run the garbage collector
 
 
 class Visit:
@@ -35,6 +38,7 @@ class Visit:
         # A browser that came back would have missed changes. The toolbar tells its visitor to reload.
         document.config.reconnect_session = False
         document.on_event(ConnectionLost, lambda event: self._loop.add_callback(self._end_if_unattended))
+        document.on_session_destroyed(_return_memory_soon)
         pn.state.onload(self._release)
         self._loop.add_callback(self._hold_open)  # the session is made once the page is built
 
@@ -91,6 +95,12 @@ class Visit:
             self._gone, self._held = True, None
             self._loop.remove_timeout(self._next_call)
             self._in_session(end)
+
+
+def _return_memory_soon(context: Any) -> None:
+    """glibc keeps what each run's thread has freed, until it is asked to give it back to the system."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        IOLoop.current().call_later(_COLLECTED, trim, 0)
 
 
 def _is_news(record: logging.LogRecord) -> bool:

@@ -5,7 +5,6 @@ The same text serves a flag, a URL and a text box. `doc` is the one line shown u
 
 import math
 import numbers
-import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -233,12 +232,9 @@ class Destination(Data):
         if not isinstance(value, str | Path):
             raise self._refuse("a path", value)
         try:
-            path = check_destination(value, self.suffixes)
-            if path.is_dir() or not os.access(path.parent, os.W_OK):
-                raise ValueError(f"{path} cannot be written: it is a folder, or its folder is read-only.")
-        except (ValueError, OSError, RuntimeError) as error:
+            return str(check_destination(value, self.suffixes))
+        except (ValueError, RuntimeError) as error:  # the second is for a home folder that does not exist
             raise ValueError(f"{self.name}: {error}") from None
-        return str(path)
 
     def parse(self, text: str, paths: bool = False) -> Any:
         if text.strip().lower() in _AUTOMATIC:

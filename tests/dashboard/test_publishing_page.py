@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 import explorer
 from explorer import labs
+from tests.support.student import Student
 from tests.support.visitor import Visitor
 
 
@@ -32,15 +33,14 @@ def test_a_visitor_composes_a_figure_of_two_runs_and_two_plots(visit, tmp_path):
     expect(visitor.page.get_by_text("Your figure")).to_be_hidden()
 
 
-def test_a_papers_figure_opens_from_the_gallery_and_leads_to_its_lab(visit):
-    visitor = visit("?lab=papers&figure=stability-7")
-    first = visitor.series("a", "t = 10")
-    visitor.sees("With θ = 0 the sensitivity does not change")
-    visitor.choose("Try an idea", "Stability, Figure 1: One neuron")
-    expected = labs.Papers(figure="stability-1").run().sensitivity.isel(panel=0, step=-1)
-    np.testing.assert_allclose(visitor.series("a", "t = 10", other_than=first), expected)
-    visitor.button("Open in Sensitivity").click()
-    np.testing.assert_allclose(visitor.series("sensitivity", "sensitivity")[-1], expected[0])
+def test_a_papers_figure_opens_from_the_gallery_and_leads_to_its_lab(server):
+    with Student(f"{server[0]}?lab=papers&figure=stability-7") as student:
+        student.until(lambda: "the sensitivity does not change" in "".join(student.received))
+        student.choose("Try an idea", "Stability, Figure 1: One neuron")
+        student.sees(labs.Papers.figures.answer(expected := labs.Papers(figure="stability-1").run()))
+        student.act("open Sensitivity")
+        student.until(lambda: "lab=sensitivity" in student.query and not student.status)
+        np.testing.assert_allclose(student.table().sensitivity.iloc[-1], expected.sensitivity.isel(panel=0, step=-1)[0])
 
 
 def test_an_html_figure_hovers_and_zooms_with_no_server(browser, tmp_path):

@@ -78,8 +78,9 @@ def test_what_xml_cannot_hold_is_replaced():
     assert "a\ufffdb\ufffd" in ElementTree.fromstring(svg).itertext()
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+1+1", "-1+1", "@SUM(1)", "a,=1+1", "a\n=1+1"])
+@pytest.mark.parametrize("text", ["=1+1", "+1+1", "-1+1", "@SUM(1)", "a,=1+1", "a\n=1+1", "a\r=1+1"])
 def test_no_cell_of_a_csv_is_a_formula(text):
     cells = [cell for row in csv.reader(io.StringIO(saying(text)("csv").decode(), newline="")) for cell in row]
     assert {cell for cell in cells if cell.startswith(tuple("=+-@\t"))} == {"-1.0", "-2.0"}
-    assert {cell.removeprefix("'") for cell in cells} >= {text, f"{text} x", f"{text} y"}
+    kept = text.replace("\r", "\n")
+    assert {cell.removeprefix("'") for cell in cells} >= {kept, f"{kept} x", f"{kept} y"}

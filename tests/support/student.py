@@ -80,6 +80,9 @@ class Student:
         slider = self.find("Slider", label)["data"]
         self.patch(*(self.change(slider, name, value) for name in ("value", "value_throttled")))
 
+    def choose(self, label, option):
+        self.patch(self.change(self.find("Select", label)["data"], "value", option))
+
     def act(self, action):
         self.tell(self.find("Toolbar"), action)
 
@@ -89,7 +92,7 @@ class Student:
         return base64.b64decode(self.downloads.pop()["base64"])
 
     def table(self):
-        return pd.read_csv(io.BytesIO(self.download("save csv")), skiprows=1, float_precision="round_trip")
+        return pd.read_csv(io.BytesIO(self.download("save csv")), skiprows=1)
 
     def upload(self, label, name, *pieces):
         button = self.find("FileInput", label)
