@@ -91,9 +91,9 @@ def watch(student, leave):
 
 def visit(address, number):
     """Opens a lab, changes it, takes a result away and leaves; one in four uploads a signal first."""
-    kind = (labs.Neuron, labs.Network, labs.Sensitivity, labs.Spectrum)[number % 4]
-    with Student(f"{address}?lab={kind.key()}") as student:
-        if kind is labs.Neuron:
+    lab = ("neuron", "network", "sensitivity&trials=50", "spectrum&width=8")[number % 4]
+    with Student(f"{address}?lab={lab}") as student:
+        if lab == "neuron":
             student.upload("Upload", "signal.csv", b"0.5\n-0.25\n" * 5000)
         student.slide("Threshold", 0.75)
         student.until(lambda: "threshold=0.75" in student.query and not student.status)
