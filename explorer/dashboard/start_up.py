@@ -7,7 +7,7 @@ the visitor has something to read, the rest.
 import gc
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from threading import Thread, Timer
 from typing import TYPE_CHECKING, Any
@@ -86,4 +86,5 @@ def _load_the_rest() -> None:
         labs.Sensitivity(trials=1),
         labs.Spectrum(width=2),
     ):
-        list(lab.results())
+        with suppress(RuntimeError):  # from a pool of threads, if the server is stopped meanwhile
+            list(lab.results())
