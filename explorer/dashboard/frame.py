@@ -8,6 +8,7 @@ from panel.util import edit_readonly
 
 # A browser learns the kinds of component when it first connects, so they must all be defined by then.
 from explorer.dashboard import components, uploads  # noqa: F401
+from explorer.dashboard.delivery import mend
 from explorer.dashboard.visit import Visit
 from explorer.figures.theme import colour
 
@@ -40,6 +41,7 @@ _LOADER = """
 class Frame:
     def __init__(self) -> None:
         pn.extension()
+        mend()
         self.query = {key: values[-1].decode(errors="replace") for key, values in pn.state.session_args.items()}
         self.on_leaving: Callable[[], None] = lambda: None
         self.post = Visit(pn.state.curdoc, lambda: self.on_leaving()).post
