@@ -1,4 +1,4 @@
-"""Vector instructions for the engine, 16 neurons at a time.
+"""Integer vector instructions for the event-driven engine, 16 neurons at a time.
 
 Numba leaves loops as short as a map's channels scalar, so these are written as LLVM vectors, which LLVM
 lowers to whatever the processor has. Offsets count elements from the start of a contiguous array.
@@ -12,7 +12,6 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-CACHE_LINE = 64  # bytes
 LANES = 16
 WIDE = 64  # as many sums as stay in registers
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from explorer.spiking.gathering import SLICE, Arrivals, Scratch, Tile
 from explorer.spiking.lanes import LANES
-from explorer.spiking.links import Inlet, aligned
+from explorer.spiking.links import Inlet
 from explorer.spiking.trains import Train
+from explorer.spiking.vectors import aligned
 
 _LONGEST_LISTS = 2**21  # entries for a whole tile
 _LONGEST_KEPT = 2**22  # elements; a longer array is not kept between uses

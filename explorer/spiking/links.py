@@ -1,14 +1,14 @@
 """Weights and wiring, laid out as the engine's kernels read them."""
 
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from explorer.spiking.integer import IntegerNetwork
-from explorer.spiking.lanes import CACHE_LINE, LANES, WIDE
+from explorer.spiking.lanes import LANES, WIDE
 from explorer.spiking.network import Synapses
 from explorer.spiking.row_sums import NARROW_ORDER
+from explorer.spiking.vectors import aligned
 from explorer.spiking.wiring import Shape, Taps, Wiring
 
 _FITS_THE_CACHE = 120_000  # bytes of weights
@@ -109,12 +109,6 @@ def _link(synapses: Synapses, wiring: Wiring, source: Shape, dtype: Any, value_t
         parts=kernel_height if too_large else 1,
         repeats=wiring.rows.source.shape[2] * wiring.columns.source.shape[2] > 1,
     )
-
-
-def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Zeros. A vector that straddles two cache lines costs two loads, and NumPy aligns to 16 bytes only."""
-    memory = np.zeros(prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % CACHE_LINE)
 
 
 def _blocks(weight: np.ndarray, before: int, places: np.ndarray, dtype: Any) -> np.ndarray:

@@ -8,7 +8,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from explorer.spiking.lanes import CACHE_LINE, LANES, WIDE, address, spread
+from explorer.spiking.lanes import LANES, WIDE, address, spread
+from explorer.spiking.vectors import CACHE_LINE
 
 _AHEAD = 12  # rows are asked for this many entries early; lists have LANES to spare
 NARROW_ORDER = np.arange(WIDE).reshape(-1, 4, 2, 4).swapaxes(1, 2).ravel()

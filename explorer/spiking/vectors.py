@@ -15,13 +15,14 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+CACHE_LINE = 64  # bytes
 _INDEX = ir.IntType(32)
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Zeros that start at a cache line, so that no vector straddles two."""
-    space = np.zeros(prod(shape) + 16, dtype)
-    return space[-space.ctypes.data % 64 // space.itemsize :][: prod(shape)].reshape(shape)
+    """Zeros. A vector that straddles two cache lines costs two loads, and NumPy aligns to 16 bytes only."""
+    memory = np.zeros(prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % CACHE_LINE)
 
 
 class Vector(types.Type):
