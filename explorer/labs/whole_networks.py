@@ -43,6 +43,11 @@ def described(result: xr.Dataset, network: Network | None, readout: str | None =
     )
 
 
+def is_of_whole_network(result: xr.Dataset) -> bool:
+    """Whether it was `described` so. In a sweep those attributes have become variables."""
+    return "reset" in result.attrs or "reset" in result.data_vars or "reset_used" in result.data_vars
+
+
 def noting_scale(ensemble: Ensemble, least: float, greatest: float) -> Ensemble:
     """A whole network was trained on some scale of input, such as counts of events, so a change of it is said."""
     if not ensemble.whole or -1 <= least <= greatest <= 1:

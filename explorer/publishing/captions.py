@@ -10,6 +10,8 @@ from explorer import labs
 from explorer.experiment.lab import Lab
 from explorer.experiment.settings import Data
 from explorer.figures.chart import Chart
+from explorer.labs.bases.dense import STORED
+from explorer.labs.whole_networks import is_of_whole_network
 from explorer.results.recipe import FigureRecipe, Recipe
 from explorer.results.variables import warnings_of
 from explorer.sources.files import File
@@ -17,10 +19,10 @@ from explorer.sources.files import File
 _SPELLING = {"st-bif": "ST-BIF", "lif": "LIF", "slif": "sLIF", "beta": "β", "s_max": "S_max", "s_min": "S_min"}
 
 
-def run_labels(recipes: Sequence[Recipe]) -> list[str]:
+def run_labels(results: Sequence[xr.Dataset]) -> list[str]:
     """The settings in which runs differ; or their numbers, where those do not tell them apart."""
-    effective = [(recipe, _effective(recipe)) for recipe in recipes]
-    differing = _differing(effective)
+    effective = list(map(_effective, results))
+    differing, recipes = _differing(effective), [recipe for recipe, _ in effective]
     labels = [
         ", ".join(
             _value(recipe, name) if name == "model" else _phrase(recipe, name) for name in differing if name in used
@@ -50,13 +52,15 @@ def draft(panels: Sequence[tuple[Chart, Sequence[str]]], recipe: FigureRecipe, r
     kinds = {mark.kind for chart, _ in panels for mark in chart.marks}
     if shown := [word for kind, word in (("band", "bands"), ("whiskers", "whiskers")) if kind in kinds]:
         sentences.append(f"{' and '.join(shown).capitalize()} are 95% intervals.")
+    made = [Recipe.from_attrs(result.attrs) for result in results]
+    effective = [_effective(results[made.index(run)]) for run in recipe.runs]
     groups: dict[tuple[int, ...], list[str]] = {}
     for letter, panel in zip(letters, recipe.panels, strict=False):
         groups.setdefault(tuple(panel.runs), []).append(letter.strip())
     for runs, used in groups.items():
         for lab in dict.fromkeys(recipe.runs[run].lab for run in runs):
             where = f" for {', '.join(used)}" * (len(groups) > 1)
-            settings = _settings([recipe.runs[run] for run in runs if recipe.runs[run].lab == lab])
+            settings = _settings([effective[run] for run in runs if recipe.runs[run].lab == lab])
             sentences.append(f"{lab.capitalize()} lab{where}: {settings}.")
     sentences += [chart.footnote for chart, _ in panels]
     sentences += [warning for result in results for warning in warnings_of(result)]
@@ -64,10 +68,9 @@ def draft(panels: Sequence[tuple[Chart, Sequence[str]]], recipe: FigureRecipe, r
     return " ".join([*dict.fromkeys(filter(None, sentences)), f"Made with Spike Explorer {versions}."])
 
 
-def _settings(recipes: Sequence[Recipe]) -> str:
+def _settings(effective: Sequence[tuple[Recipe, list[str]]]) -> str:
     """The lab's main settings, those that were changed, and the seed."""
-    effective = [(recipe, _effective(recipe)) for recipe in recipes]
-    lab, differing, phrases = labs.find(recipes[0].lab), _differing(effective), []
+    lab, differing, phrases = labs.find(effective[0][0].lab), _differing(effective), []
     for name, setting in lab.settings().items():
         if not (using := [recipe for recipe, used in effective if name in used]):
             continue
@@ -90,16 +93,17 @@ def _differing(effective: Sequence[tuple[Recipe, list[str]]]) -> list[str]:
     return [name for name in names if len({state(recipe, name) for recipe, used in effective if name in used}) > 1]
 
 
-def _effective(recipe: Recipe) -> list[str]:
-    """The settings that had an effect. Empty files stand in for the inputs, which are not read."""
+def _effective(result: xr.Dataset) -> tuple[Recipe, list[str]]:
+    """Its recipe, and the settings that had an effect. Empty files stand in for the inputs, which are not read."""
+    recipe = Recipe.from_attrs(result.attrs)
     lab: Lab = labs.find(recipe.lab)()
     known = [name for name in recipe.settings if name in lab.settings()]
     for name in known:
         setting, value = lab.setting(name), recipe.settings[name]
         named = isinstance(setting, Data) and isinstance(value, str) and value not in setting.samples
         setattr(lab, name, File(value, b"") if named else value)
-    ignored = lab.ignored()
-    return [name for name in known if name not in ignored or name in recipe.over]
+    ignored = lab.ignored() | (STORED if is_of_whole_network(result) else set())
+    return recipe, [name for name in known if name not in ignored or name in recipe.over]
 
 
 def _phrase(recipe: Recipe, name: str) -> str:

@@ -114,7 +114,7 @@ def _check(picking: Sequence[_Run], picked: Mapping[str, float], labels: Sequenc
 
 
 def _labels(runs: Sequence[_Run]) -> list[str]:
-    return captions.run_labels([Recipe.from_attrs(run.result.attrs) for run in runs])
+    return captions.run_labels([run.result for run in runs])
 
 
 def _plot(

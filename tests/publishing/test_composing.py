@@ -111,6 +111,12 @@ def test_the_caption_gives_the_panels_the_settings_and_any_warning(runs):
     assert "S_max" not in caption  # sLIF has none
 
 
+def test_the_caption_does_not_give_settings_that_a_saved_networks_own_neurons_override():
+    network = explorer.Network.chain([explorer.Dense(np.tri(4))], explorer.Neuron("lif", threshold=2))
+    caption = explorer.figure(labs.Sensitivity(weights=network, trials=20).run()).caption
+    assert "weights.safetensors" in caption and "sLIF" not in caption and "threshold =" not in caption
+
+
 def test_a_figure_finished_by_hand_keeps_its_text_as_text(runs):
     figure = explorer.figure(runs[0]).matplotlib()
     figure.axes[0].set_ylabel("My own label")

@@ -20,7 +20,7 @@ from explorer.spiking.models import INITIALISATIONS, random_layers
 from explorer.spiking.network import Dense, Network
 from explorer.spiking.neurons import RESETS
 
-_STORED = {"model", "threshold", "beta", "s_max", "s_min", "hysteresis", "bias"}  # what a whole network brings along
+STORED = {"model", "threshold", "beta", "s_max", "s_min", "hysteresis", "bias"}  # what a whole network brings along
 
 
 class DenseSettings(NeuronSettings):
@@ -55,7 +55,7 @@ class DenseSettings(NeuronSettings):
 
     def ignored(self) -> set[str]:
         timed = isinstance(self.weights, Path | File) and self.weights.suffix.lower() == ".nir"
-        unused = (_STORED if self.whole else super().ignored()) | (set() if timed else {"dt"})
+        unused = (STORED if self.whole else super().ignored()) | (set() if timed else {"dt"})
         if self.weights is not None:
             return unused | {"width", "layers", "gain", "initialisation", "density"}
         return unused | (set() if self.initialisation == "sparse" else {"density"})
