@@ -23,7 +23,7 @@ def guard(document: Document) -> None:
         if events := [event for event in _by_reference(patch.content["events"], document) if _is_offered(event)]:
             apply(Serialized({"events": events}, patch.buffers), setter=setter)
 
-    document.apply_json_patch = apply_what_is_offered  # type: ignore[method-assign]
+    document.apply_json_patch = apply_what_is_offered
 
 
 def _by_reference(value: Any, document: Document) -> Any:
