@@ -3,6 +3,8 @@ PORT ?= 5006
 BIN := .venv/bin
 READY := .venv/.ready
 WHICH := not long
+# Libraries are installed without bytecode, to save time. Each process would compile them anew if it could keep none.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: notebooks serve test test-all check bench reference screenshots setup
 
