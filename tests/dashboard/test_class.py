@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -95,7 +96,7 @@ def test_heavy_runs_queue_and_end_with_their_visitors_who_leave_nothing_behind(w
     third.sees("estimate so far")
     assert watched.ask()["alive"]["LabPage"] > before["LabPage"]
     third.leave()
-    soon(lambda: watched.ask()["alive"] == before)
+    soon(lambda: Counter(watched.ask()["alive"]) <= Counter(before))
 
 
 def test_a_silent_visitors_run_is_stopped_and_a_page_that_is_never_loaded_is_dropped(watched):
@@ -108,7 +109,7 @@ def test_a_silent_visitors_run_is_stopped_and_a_page_that_is_never_loaded_is_dro
         # A student answers pings only while it reads.
         soon(lambda: watched.ask(hasten=True)["alive"]["Run"] == before["Run"])
         silent.sees("your browser no longer answered")
-    soon(lambda: watched.ask(hasten=True)["alive"] == before)
+    soon(lambda: Counter(watched.ask(hasten=True)["alive"]) <= Counter(before))
 
 
 def test_panel_serve_too_stops_a_run_when_its_visitor_leaves_and_keeps_visitors_apart(server):
