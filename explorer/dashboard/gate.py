@@ -4,7 +4,6 @@ Bokeh lets it set any property of any model, and make new models. Some propertie
 page reads the file that its `logo` names. So only what the page's own controls send is let through.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from bokeh.core.serialization import Serialized
@@ -16,14 +15,13 @@ _PROPERTIES = (
 )
 
 
-def guard(document: Document, after: Callable[[], object]) -> None:
+def guard(document: Document) -> None:
     """Bokeh has no hook between a message and the document, so this stands in for the method that it calls."""
     apply = document.apply_json_patch
 
     def apply_what_is_offered(patch: Serialized[Any], *, setter: Any = None) -> None:
         if events := [event for event in _by_reference(patch.content["events"], document) if _is_offered(event)]:
             apply(Serialized({"events": events}, patch.buffers), setter=setter)
-            after()
 
     document.apply_json_patch = apply_what_is_offered
 

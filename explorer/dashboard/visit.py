@@ -10,7 +10,6 @@ from typing import Any
 import panel as pn
 from bokeh.document import Document
 from bokeh.events import ConnectionLost
-from panel.io.document import schedule_write_events
 from panel.io.state import set_curdoc
 from tornado.ioloop import IOLoop
 from tornado.websocket import WebSocketClosedError
@@ -19,7 +18,6 @@ from explorer.dashboard.gate import guard
 
 _CALL_EVERY = 30  # seconds
 _CALLS = 4  # that a browser may miss, as while it loads the page
-_WRITTEN = 0.1  # seconds after a change, by when Panel has begun to write it
 _COLLECTED = 11  # seconds after a session is discarded, by when Panel has run the garbage collector
 
 
@@ -36,7 +34,7 @@ class Visit:
         self._session: Any = None
         self._next_call: Any = None
         self._gone = False
-        guard(document, self._flush_soon)
+        guard(document)
         # A browser that came back would have missed changes. The toolbar tells its visitor to reload.
         document.config.reconnect_session = False
         document.on_event(ConnectionLost, lambda event: self._loop.add_callback(self._end_if_unattended))
@@ -58,17 +56,8 @@ class Visit:
         def call() -> None:
             with set_curdoc(self._document):
                 function()
-            self._flush_soon()
 
         self._document.add_next_tick_callback(call)
-
-    def _flush_soon(self) -> None:
-        self._loop.call_later(_WRITTEN, self._flush)
-
-    def _flush(self) -> None:
-        """A message that Panel queues just as it finishes writing another stays queued until the next one comes."""
-        if not self._gone:
-            schedule_write_events(self._document, [], [])
 
     def _release(self) -> None:
         held, self._held = self._held or [], None
