@@ -31,6 +31,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.walsh
 	$(BIN)/python -m benchmarks.boolean
 	$(BIN)/python -m benchmarks.page
+	$(BIN)/python -m benchmarks.classroom
 	$(BIN)/python -m benchmarks.streaming
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.training epochs

@@ -2,6 +2,8 @@
 
 import logging
 import math
+import os
+import sys
 from collections.abc import Callable
 from contextlib import closing, suppress
 from contextvars import copy_context
@@ -17,6 +19,7 @@ Post = Callable[[Callable[[], None]], object]
 """From any thread, has the page's thread call a function."""
 
 _TICK = 0.25  # seconds between looks at a run; a quicker one is seen only when it ends
+_LONG, _NICENESS = 3, 10  # seconds, and how far a longer run gives way
 
 
 class _Unwind(BaseException):
@@ -35,7 +38,7 @@ class Run:
     """Written by its own thread, and read by the page's. It joins the queue when it begins to work."""
 
     def __init__(self, lab: Lab, seconds: float, queue: Queue) -> None:
-        self.lab, self._queue = lab, queue
+        self.lab, self._queue, self._long = lab, queue, seconds > _LONG
         self._ticket = queue.ticket(seconds, lab.light)
         self.result: xr.Dataset | None = None
         self.error = ""
@@ -53,6 +56,12 @@ class Run:
 
     def drop(self) -> None:
         self._queue.cancel(self._ticket)
+
+    def work_aside(self) -> None:
+        """In a thread of its own. A long run, and the threads that it starts, get the cores that the page leaves."""
+        if self._long and sys.platform == "linux":  # elsewhere a priority is the whole process's
+            os.nice(_NICENESS)
+        self.work()
 
     def work(self) -> None:
         (context := copy_context()).run(claim_memory.set, self._claim)
@@ -121,7 +130,7 @@ class Runner:
     def _begin_next(self) -> None:
         self._running, self._next = self._next, None
         if self._running:
-            Thread(target=self._running.work, daemon=True).start()
+            Thread(target=self._running.work_aside, daemon=True).start()
             Thread(target=self._watch, args=(self._running, self._post), daemon=True).start()
 
     def _watch(self, run: Run, post: Post) -> None:
