@@ -25,6 +25,7 @@ from explorer.sources.files import from_path
 from explorer.sources.footage import open_clip
 from explorer.spiking.calibration import cosine
 from explorer.spiking.threads import thread_count
+from explorer.spiking.vectors import aligned, load, store
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 PLACES = 4  # pairs of frames, evenly over each clip
@@ -38,17 +39,18 @@ CLIPS = [
 
 @numba.njit(nogil=True)
 def summed(values, repeats):
-    total = np.int32(0)
-    for repeat in range(repeats):
-        values[0] = repeat  # or the compiler would sum only once
-        for index in range(len(values)):
-            total = np.int32(total + values[index])
-    return total
+    """64 sums at once, which fill enough registers for the additions to overlap."""
+    total = load(values, 0, 64)
+    for _ in range(repeats):
+        for at in range(0, len(values), 64):
+            total = total + load(values, at, 64)
+    store(values, 0, total)
 
 
 def additions_a_second(kilobytes):
     """32-bit numbers summed in vector registers, with an array of that size for each thread."""
-    arrays, repeats = [np.ones(kilobytes * 256, np.int32) for _ in range(thread_count())], 4_000_000 // kilobytes
+    arrays = [aligned((kilobytes * 256,), np.float32) for _ in range(thread_count())]
+    repeats = 4_000_000 // kilobytes
     summed(arrays[0], 1)
     with ThreadPoolExecutor(len(arrays)) as pool:
         seconds = [timed(lambda: list(pool.map(summed, arrays, [repeats] * len(arrays))))[0] for _ in range(5)]

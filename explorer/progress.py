@@ -14,7 +14,7 @@ def silent(share: float | None, doing: str) -> None:
     """The `Report` of a caller who is not watching."""
 
 
-def now_and_then(items: Iterable[Item], seconds: float = 0.2) -> Iterator[Item]:
+def now_and_then(items: Iterable[Item], seconds: float) -> Iterator[Item]:
     """The first and last of improving estimates, and between them no more than are worth the time to show."""
     due, unshown = 0.0, []
     for item in items:

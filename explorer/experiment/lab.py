@@ -4,7 +4,7 @@ import base64
 import shlex
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any, ClassVar, Self
 from urllib.parse import urlencode
@@ -14,7 +14,7 @@ import xarray as xr
 
 from explorer.checks import DoubtfulResult
 from explorer.experiment.settings import Data, Destination, Setting
-from explorer.progress import Report, silent
+from explorer.progress import Item, Report, now_and_then, silent
 from explorer.results.recipe import EMBED_BELOW, InputFile, Recipe
 from explorer.results.variables import warnings_of
 from explorer.sources.files import File, Folder
@@ -32,6 +32,7 @@ class Lab(param.Parameterized):
     presets: ClassVar[dict[str, dict[str, Any]]]
     figures: ClassVar[Any]  # a `Figures`: the answer and the charts, read from a result alone
     light: ClassVar[bool] = False  # quick enough to follow a slider while it is dragged
+    _watched = True  # whether anyone will see a result before the last
 
     def __init__(self, **settings: Any) -> None:
         for name in settings:
@@ -41,6 +42,10 @@ class Lab(param.Parameterized):
     def compute(self, report: Report) -> Iterator[xr.Dataset]:
         """Yield results as the estimate improves. Data settings are resolved: see `Data.resolve`."""
         raise NotImplementedError
+
+    def worth_showing(self, estimates: Iterable[Item], seconds: float = 0.2) -> Iterable[Item]:
+        """Those of its improving estimates that `compute` should take the time to make a result of."""
+        return now_and_then(estimates, seconds) if self._watched else deque(estimates, maxlen=1)
 
     def ignored(self) -> set[str]:
         """The settings that have no effect, given the others."""
@@ -60,15 +65,19 @@ class Lab(param.Parameterized):
 
     def run(self, report: Report = silent) -> xr.Dataset:
         """The final result. Anything doubtful in it is raised as a `DoubtfulResult` warning."""
-        [result] = deque(self.results(report), maxlen=1)
+        [result] = deque(self._results(report, watched=False), maxlen=1)
         for message in warnings_of(result):
             warnings.warn(message, DoubtfulResult, stacklevel=2)
         return result
 
     def results(self, report: Report = silent) -> Generator[xr.Dataset, None, None]:
         """Each improving result, with its recipe. Later changes to the settings do not reach it."""
+        return self._results(report, watched=True)
+
+    def _results(self, report: Report, watched: bool) -> Generator[xr.Dataset, None, None]:
         values = self.values()
         frozen = type(self)(**values)
+        frozen._watched = watched
         used = values.keys() - frozen.ignored()
         for name in used:
             if isinstance(setting := self.setting(name), Data) and not isinstance(setting, Destination):

@@ -18,7 +18,7 @@ from explorer.measures.comparison import RASTER_NEURONS
 from explorer.measures.intervals import Tally, with_interval
 from explorer.measures.perturbations import CLUSTERED, PERTURBATIONS, check_levels, exact_count, to_model_range
 from explorer.measures.sensitivity import METHODS, Progress, Sampler
-from explorer.progress import Report, now_and_then
+from explorer.progress import Report
 from explorer.results.variables import labelled, variable
 from explorer.sources import tables
 from explorer.sources.layouts import image_of, pixel_positions, read_samples, recorded
@@ -121,7 +121,7 @@ Intervals    95%, across independent networks (across inputs, for given weights)
                 report((part + progress.share) / parts, doing)
                 yield progress
 
-        for tally, raster, _ in now_and_then(sample(sampler, 0)):
+        for tally, raster, _ in self.worth_showing(sample(sampler, 0)):
             yield self._result(sampler, tally, raster, known)
         if study.samplers:
             tallies = [deque(sample(each, part), 1)[0].tally for part, each in enumerate(study.samplers, 1)]

@@ -21,7 +21,7 @@ from explorer.measures.probing import BlackBox, Named, Probe, Probed, RandomNetw
 from explorer.measures.sensitivity import Sampler
 from explorer.measures.spectrum_bounds import probing_levels
 from explorer.measures.tabulation import Tabulated, answers, tabulate
-from explorer.progress import Report, now_and_then
+from explorer.progress import Report
 from explorer.results.variables import variable
 from explorer.sources import tables
 from explorer.sources.layouts import image_of, pixel_positions
@@ -177,7 +177,7 @@ With more than two classes, W sums their indicators' spectra, and NS and Σ infl
             exact.add({name: np.asarray(value)[None] for name, value in found.items()})
             sampled.add({"changed": spectrum.sample_changes(table, self.levels, -(-_CHECKING // count), generator)})
 
-        for _ in now_and_then(map(add, functions)):
+        for _ in self.worth_showing(map(add, functions)):
             yield summary.exact(exact, sampled, self._activity(exact))
 
     def _bounded(self, probe: Probe, each: float, shape: Sides, classes: int, report: Report) -> Iterator[xr.Dataset]:
@@ -192,7 +192,7 @@ With more than two classes, W sums their indicators' spectra, and NS and Σ infl
                 if probed.share == 1 or (each and probed.changes.count >= 8):
                     yield probed
 
-        for probed in now_and_then(tallies(), 1):
+        for probed in self.worth_showing(tallies(), 1):
             doubts: list[str] = self._activity(probed.changes) if spiking else []
             yield summary.bounded(probed, probe.members, doubts, lambda: report(None, "Bounding"))
 
