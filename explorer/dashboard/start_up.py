@@ -7,12 +7,14 @@ the visitor has something to read, the rest.
 import gc
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache, partial
 from threading import Thread, Timer
 from typing import TYPE_CHECKING, Any
 
 import panel as pn
+from panel.io import handlers
+from tornado.ioloop import IOLoop
 
 from explorer import labs
 
@@ -28,12 +30,20 @@ def page() -> Any:
         from explorer.dashboard.frame import Frame
 
     frame = Frame()
-    pn.state.onload(partial(_fill, frame, _first_lab_loading()))
+    _stop_recording_imports()
+    IOLoop.current().add_callback(_first_lab_loading)  # once the first visitor's recording has ended
+    pn.state.onload(partial(_fill, frame))
     return frame.page
 
 
-def _fill(frame: "Frame", loading: Thread) -> None:
-    loading.join()  # two threads that import the same packages can each find the other's half made
+def _stop_recording_imports() -> None:
+    """Panel lists what each page imports, for `--dev`, and fails it if another thread's import fails meanwhile."""
+    if not pn.config.autoreload:
+        handlers.record_modules = lambda **_: nullcontext()
+
+
+def _fill(frame: "Frame") -> None:
+    _first_lab_loading().join()  # two threads that import the same packages can each find the other's half made
     from explorer.dashboard.shell import Shell
 
     Shell(frame)
